@@ -1,0 +1,1 @@
+"""What is true: problems, their generators and readers, and their proven answers."""

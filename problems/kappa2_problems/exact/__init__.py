@@ -1,0 +1,1 @@
+"""Arithmetic on floats that loses nothing, or proves how little it loses."""

@@ -1,0 +1,88 @@
+"""Sums and matrix-vector products in twice the precision of float64, on ordinary BLAS."""
+
+import numpy as np
+
+from kappa2_problems.model import Array
+
+MATRIX_BITS = 27  # two such slices, and a remainder in float64, give 107 bits
+LOWEST_EXPONENT = -1000  # keeps 2**-exponent finite for columns of subnormal numbers
+
+
+def exponents(largest: Array) -> Array:
+    """For each magnitude, an e with magnitude < 2**e."""
+    return np.asarray(np.maximum(np.frexp(largest)[1], LOWEST_EXPONENT))
+
+
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """a + b rounded, and its exact rounding error (Knuth)."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+def two_product(a: Array, b: Array) -> tuple[Array, Array]:
+    """a × b rounded, and its exact rounding error, barring overflow and underflow (Dekker)."""
+    product = a * b
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _halves(a: Array) -> tuple[Array, Array]:
+    spread = (2.0**27 + 1) * a
+    high = spread - (spread - a)
+    return high, a - high
+
+
+def doubled_sum(*terms: Array) -> tuple[Array, Array]:
+    """The sum as high + low, where high is the sum rounded to float64."""
+    high, low = two_sum(terms[0], terms[1])
+    for term in terms[2:]:
+        high, error = two_sum(high, term)
+        low += error
+    return two_sum(high, low)
+
+
+def _slices(values: Array, bits: int, count: int) -> Array:
+    """Values below 1 as `count` slices on ever finer grids, and what is left. They sum to the values."""
+    parts = np.empty((count + 1, *values.shape))
+    rest = values
+    for k in range(count):
+        # Adding this constant pushes everything finer than the grid out of the mantissa.
+        shift = 1.5 * 2.0 ** (52 - bits * (k + 1))
+        np.add(rest, shift, out=parts[k])
+        parts[k] -= shift
+        rest = np.subtract(rest, parts[k], out=parts[count])
+    return parts
+
+
+class SplitMatrix:
+    """A matrix cut into slices whose products with a sliced vector are exact in any order of summation.
+
+    A product comes back as high + low. Its error is about 2**-106 times the largest product of a
+    column's largest entry and its factor.
+    """
+
+    def __init__(self, X: Array) -> None:
+        self._exponents = exponents(np.maximum(X.max(axis=0), -X.min(axis=0)))
+        self._parts = _slices(X * np.ldexp(1.0, -self._exponents), MATRIX_BITS, 2)
+
+    def times(self, v: Array) -> tuple[Array, Array]:
+        scaled = np.ldexp(v, self._exponents, dtype=np.float64)
+        return _product(scaled, self._parts.transpose(0, 2, 1))
+
+    def transposed_times(self, v: Array) -> tuple[Array, Array]:
+        high, low = _product(v.astype(np.float64), self._parts)
+        return np.ldexp(high, self._exponents), np.ldexp(low, self._exponents)
+
+
+def _product(v: Array, parts: Array) -> tuple[Array, Array]:
+    exponent = exponents(np.abs(v).max())
+    v = np.ldexp(v, -exponent)
+    bits = max(53 - MATRIX_BITS - len(v).bit_length(), 1)
+    pieces = _slices(v, bits, -(-2 * MATRIX_BITS // bits))
+    first, second = pieces @ parts[0], pieces @ parts[1]
+    large = -(-MATRIX_BITS // bits)
+    # Terms that are 2**-54 of the largest need no compensation.
+    small = first[-1] + second[large:].sum(axis=0) + v @ parts[2]
+    high, low = doubled_sum(*first[:-1], *second[:large], small)
+    return np.ldexp(high, exponent), np.ldexp(low, exponent)

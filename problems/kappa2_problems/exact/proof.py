@@ -1,0 +1,65 @@
+"""Evaluate a formula in ball arithmetic until its digits are proven."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any, TypeAlias
+
+from flint import arb, arb_mat, ctx, fmpq_mat
+from mpmath import mp
+from mpmath.libmp import from_man_exp
+
+RETURNED_BITS = 112  # 33 digits
+PROVEN_BITS = RETURNED_BITS + 8
+FIRST_PRECISION = 320  # enough for the normal equations up to κ of about 1e25
+LAST_PRECISION = 64 * FIRST_PRECISION
+
+Ball: TypeAlias = Any
+Mpf: TypeAlias = Any
+# Given a matrix type, arb_mat or fmpq_mat, a formula computes numbers from exact data.
+Formula: TypeAlias = Callable[[Any], Sequence[Any]]
+
+_precision_lock = RLock()
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """flint's precision is global: set it for one thread at a time, and put it back."""
+    with _precision_lock:
+        before, ctx.prec = ctx.prec, bits
+        try:
+            yield
+        finally:
+            ctx.prec = before
+
+
+def prove(formula: Formula) -> list[Ball]:
+    """The formula's values, each with a relative radius below 2**-PROVEN_BITS or exactly zero.
+
+    No ball proves a relative digit of zero. So when only balls around zero stay unproven, or the
+    precision grows out of hand, the same formula runs in exact rationals.
+    """
+    bits = FIRST_PRECISION
+    while bits <= LAST_PRECISION:
+        with precision(bits):
+            try:
+                balls = list(formula(arb_mat))
+            except ZeroDivisionError:  # too few bits to prove that a matrix is invertible
+                balls = [arb("nan")]
+        unproven = [ball for ball in balls if not ball.rel_accuracy_bits() >= PROVEN_BITS]
+        if not unproven:
+            return balls
+        only_zeros = len(unproven) < len(balls) and all(ball.contains(0) for ball in unproven)
+        if only_zeros and bits > FIRST_PRECISION:
+            break
+        bits *= 2
+    with precision(FIRST_PRECISION):
+        return [arb(value) for value in formula(fmpq_mat)]
+
+
+def to_mpf(ball: Ball) -> Mpf:
+    """The proven digits as an ordinary mpmath number, whatever mpmath's precision is set to."""
+    if not ball.rel_accuracy_bits() >= RETURNED_BITS:
+        raise ArithmeticError(f"{ball} is not proven to {RETURNED_BITS} bits")
+    mantissa, exponent = ball.mid().man_exp()
+    return mp.make_mpf(from_man_exp(int(mantissa), int(exponent), RETURNED_BITS, "n"))

@@ -1,0 +1,1 @@
+"""Generators of problems. Any `Family` in a module of this package is found by its name."""

@@ -1,0 +1,75 @@
+"""NIST Statistical Reference Datasets for linear regression.
+
+The parameters B0, B1, … in the table of certified values give the model. B0 is the intercept. With
+one predictor, Bk multiplies its k-th power; with several, the k-th predictor.
+"""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from kappa2_problems.errors import InputError
+from kappa2_problems.model import Array, Certified, Problem
+from kappa2_problems.readers import NotAProblemError, Reader
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
+
+
+def read_nist(path: Path) -> Problem:
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    starts = [at for at, line in enumerate(lines) if line.lstrip().startswith("Data:")]
+    header = "\n".join(lines[: starts[-1]]) if starts else ""
+    procedure = re.search(r"Procedure:\s*(.*\S)", header)
+    if not procedure:
+        raise InputError("this is not a NIST StRD file in ASCII or UTF-8: it lacks 'Procedure:' or 'Data:'.")
+    if not re.match(r"Linear\s+Least\s+Squares", procedure[1]):
+        raise NotAProblemError(f"its procedure is {procedure[1]!r}, not linear regression.")
+    table = _table(lines, starts[-1])
+    stated = re.search(r"(\d+)\s+Observations", header)
+    if stated and int(stated[1]) != len(table):
+        raise InputError(f"the header states {stated[1]} observations, but the data has {len(table)} rows.")
+    certified = re.findall(r"^\s*B(\d{1,3})[ \t]+(\S+)[ \t]+(\S+)\s*$", header, flags=re.MULTILINE)
+    X, y = _design(table[:, 1:], [int(row[0]) for row in certified], header), table[:, 0]
+    coef, se = np.array([[_number(text, f"B{k}") for text in row] for k, *row in certified]).T
+    try:
+        floats = X.astype(np.float64), y.astype(np.float64)
+    except OverflowError:
+        raise InputError("a value of the data, or a power of it, is too large for float64.") from None
+    return Problem(*floats, certified=Certified(X, y, {"coef": coef, "se": se}))
+
+
+def _table(lines: list[str], heading: int) -> Array:
+    width = len(lines[heading].partition(":")[2].split())
+    rows = []
+    for number, line in enumerate(lines[heading + 1 :], start=heading + 2):
+        if fields := line.split():
+            rows.append([_number(text, f"line {number}") for text in fields])
+            if len(fields) != width:
+                raise InputError(f"line {number} has {len(fields)} values, but the data has {width} columns.")
+    if not rows:
+        raise InputError("there are no rows under 'Data:'.")
+    return np.array(rows, dtype=object)
+
+
+def _number(text: str, place: str) -> Fraction:
+    if not NUMBER.fullmatch(text):
+        raise InputError(f"{place} has {text!r}, which is not a finite decimal number.")
+    return Fraction(text)
+
+
+def _design(predictors: Array, terms: list[int], header: str) -> Array:
+    count = predictors.shape[1]
+    stated = re.search(r"(\d+)\s+Parameters?", header)
+    if not terms or (stated and int(stated[1]) != len(terms)):
+        expected = stated[1] if stated else "some"
+        raise InputError(f"expected {expected} certified lines like 'B1 estimate deviation', found {len(terms)}.")
+    if count == 1:
+        return np.array([[x**k for k in terms] for x in predictors[:, 0]], dtype=object)
+    if [k for k in terms if k] != list(range(1, count + 1)):
+        raise InputError(f"the certified parameters do not match the {count} predictors.")
+    return np.array([[row[k - 1] if k else Fraction(1) for k in terms] for row in predictors], dtype=object)
+
+
+NIST = Reader("nist", (".dat",), read_nist)
