@@ -101,8 +101,8 @@ def _cells(entry: Any, replicates: object) -> Iterator[tuple[Case, int]]:
         if name in ("seed", "draw"):
             raise InputError(f"{name} cannot stand in [[cases]]; set seed and replicates at the top.")
     count = _whole("replicates", entry.get("replicates", replicates), 1)
-    for values in product(*grid.values()):
-        settings = dict(zip(grid, values, strict=True))
+    for combination in product(*grid.values()):
+        settings = dict(zip(grid, combination, strict=True))
         yield make_case(shape=parse_shape(settings.pop("shape")), **settings), count
 
 

@@ -120,4 +120,4 @@ def _accumulate(levels: Array, left: Array, right: Array) -> int:
     products = (left.reshape(-1, m) @ right.reshape(-1, m).T).astype(np.int64).reshape(a, q, b, q)
     for i in range(a):
         levels[i : i + b] += products[i].transpose(1, 0, 2)
-    return a + b - 1
+    return len(left) + b - 1

@@ -1,5 +1,7 @@
 """Random designs whose singular values, solution and residual are set independently."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kappa2_problems.families.draws import Draws, length, planted, power_of_ten, response, rotate
@@ -12,7 +14,7 @@ RESIDUAL = Number(0, 0, 1e6)  # ‖r‖ / ‖Xβ‖
 def singular_values(spectrum: str, k: int, log10_kappa: float) -> Array:
     """k values from 1 down to 1/κ."""
     steps, least = np.arange(k) / max(k - 1, 1), power_of_ten(-log10_kappa)
-    spectra = {
+    spectra: dict[str, Callable[[], Array]] = {
         "geometric": lambda: np.array([power_of_ten(-log10_kappa * step) for step in steps.tolist()]),
         "arithmetic": lambda: (1 - steps) + steps * least,
         "one-small": lambda: np.where(steps < 1, 1, least),
@@ -41,9 +43,7 @@ def with_spectrum(draws: Draws, n: int, p: int, sigma: Array, along: Array, resi
     spectrum=Choice(("geometric", "arithmetic", "one-small", "one-large")),
     solution=Choice(("mixed", "large", "small")),
 )
-def graded(
-    draws: Draws, n: int, p: int, log10_kappa: float, residual: float, spectrum: str, solution: str
-) -> Problem:
+def graded(draws: Draws, n: int, p: int, log10_kappa: float, residual: float, spectrum: str, solution: str) -> Problem:
     """A chosen κ, spectrum and residual, with β along all, the largest or the smallest singular vectors.
 
     Rounding the entries caps the κ achieved near 1/u.

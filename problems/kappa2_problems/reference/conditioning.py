@@ -1,16 +1,21 @@
 """How ill-conditioned a design is. A float SVD cannot see past κ = 1e16; the exact Gram matrix can."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat
 
+from kappa2_problems.exact.gram import gram
+from kappa2_problems.exact.integers import to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, precision
-from kappa2_problems.model import Array
+from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.linear import LinearReference
 
 GOOD_BITS = 50
+UNDERFLOW = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,21 @@ def conditioning(reference: LinearReference) -> Conditioning:
     return Conditioning(mantissas, powers, relative, inverse, norm, raw_norm, *kappas)
 
 
+def sandwich(reference: LinearReference, problem: Problem, sizes: Array) -> Array:
+    """A⁺ diag(sizes)² A⁺ᵀ at full rank: the covariance of Dβ if row i of W^½ y errs by sizes[i]."""
+    weights = np.ones(len(sizes)) if problem.weights is None else problem.weights.astype(np.float64)
+    heaviest, largest = float(weights.max()), float(sizes.max()) or 1.0
+    middle = gram(problem.X, problem.y, weights / heaviest * (sizes / largest) ** 2)[:-1, :-1]
+
+    def formula() -> Any:
+        norms = diagonal([arb(square).sqrt() for square in reference.gram.ints.diagonal()[:-1]])
+        side = norms * reference.inverse(arb_mat)
+        unit = arb(middle.flint_unit / reference.gram.flint_unit) * heaviest * largest * largest
+        return side * arb_mat(to_flint(middle.ints)) * side.transpose() * unit
+
+    return _resolved(formula)
+
+
 def root_norm(symmetric: Array) -> float:
     """The square root of the 2-norm of a positive semidefinite matrix; inf if the matrix overflowed."""
     if not np.isfinite(symmetric).all():
@@ -78,17 +98,18 @@ def _unit_gram(ints: Array) -> Array:
 
 
 def _inverse(reference: LinearReference, scales: list[Any]) -> Array:
+    return _resolved(lambda: reference.inverse(arb_mat, diagonal(scales)))
+
+
+def _resolved(formula: Callable[[], Any]) -> Array:
+    """A positive semidefinite matrix of balls as floats, at a precision that settles its diagonal."""
     bits = FIRST_PRECISION
     while True:
-        with precision(bits):
-            try:
-                inverse = reference.inverse(arb_mat, diagonal(scales))
-            except ZeroDivisionError:
-                inverse = None
-        if inverse is not None:
-            balls = [inverse[j, j] for j in range(len(scales))]
-            if all(ball.rel_accuracy_bits() >= GOOD_BITS or ball.is_zero() for ball in balls):
-                return floats(inverse)
+        with precision(bits), suppress(ZeroDivisionError):
+            matrix = formula()
+            balls = [matrix[j, j] for j in range(matrix.nrows())]
+            if all(ball.rel_accuracy_bits() >= GOOD_BITS or abs(ball) < UNDERFLOW for ball in balls):
+                return floats(matrix)
         bits *= 2
 
 

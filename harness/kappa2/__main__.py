@@ -1,0 +1,3 @@
+from kappa2.cli import main
+
+main()

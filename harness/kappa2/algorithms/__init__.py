@@ -1,0 +1,1 @@
+"""The built-in algorithms. Any `Solver` in a module of this package is found by its name."""

@@ -1,0 +1,56 @@
+"""Householder QR with column pivoting: XP = QR, taking the longest remaining column at each step.
+
+The diagonal of R falls, and the rank is where it falls below a cutoff. That usually works, though
+not for Kahan's matrix, and it depends on the units of the columns.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from kappa2.algorithms.base import algorithm, back_substitute, scatter, shape, usual_cutoff
+from kappa2.algorithms.householder import GROUP
+from kappa2.fit import Fit
+from kappa2_problems.model import Array
+
+
+def _factor(X: Array, y: Array) -> tuple[Array, Array, Array]:
+    """Qᵀy, R and the order of the columns."""
+    c, R, order = linalg.qr_multiply(X, y, mode="right", pivoting=True)
+    return c, R, order
+
+
+def _rank(R: Array, X: Array) -> int:
+    diagonal = np.abs(R.diagonal())
+    return int((diagonal > usual_cutoff(*shape(X)) * diagonal[0]).sum())
+
+
+@algorithm("pivoted", GROUP, rank_policy="drop", rank_cutoff=usual_cutoff)
+def pivoted(X: Array, y: Array) -> Fit:
+    """Pivoted QR, with the basic solution: columns past the rank get zero."""
+    c, R, order = _factor(X, y)
+    rank = _rank(R, X)
+    return Fit(scatter(back_substitute(R[:rank, :rank], c[:rank]), order[:rank], X.shape[1]), rank=rank)
+
+
+@algorithm("pivoted-min-norm", GROUP, rank_policy="minimum-norm", rank_cutoff=usual_cutoff)
+def pivoted_min_norm(X: Array, y: Array) -> Fit:
+    """Pivoted QR, then a second QR from the right for the minimum-norm solution."""
+    c, R, order = _factor(X, y)
+    rank, p = _rank(R, X), X.shape[1]
+    if rank in (0, p):
+        return Fit(scatter(back_substitute(R[:rank, :rank], c[:rank]), order[:rank], p), rank=rank)
+    # The leading rows of R are TᵀZᵀ, and the shortest solution lies in the span of Z.
+    Z, T = linalg.qr(R[:rank].T, mode="economic")
+    return Fit(scatter(Z @ back_substitute(T, c[:rank], transposed=True), order, p), rank=rank)
+
+
+@algorithm("householder-sorted", GROUP, promise="rowwise")
+def householder_sorted(X: Array, y: Array) -> Fit:
+    """Pivoted QR with the largest rows first, which keeps each row's error small against that row.
+
+    This is the method for weights that differ by many orders of magnitude (Powell and Reid, 1969;
+    Cox and Higham, 1998). There a tiny diagonal entry is information, so nothing is cut.
+    """
+    rows = np.argsort(-np.abs(X).max(axis=1), kind="stable")
+    c, R, order = _factor(X[rows], y[rows])
+    return Fit(scatter(back_substitute(R, c), order, X.shape[1]))

@@ -1,0 +1,85 @@
+"""Centering and column scaling, around any least-squares solver."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kappa2.algorithms.base import column_powers, floating
+from kappa2.algorithms.cholesky import cholesky
+from kappa2.algorithms.svd import svd
+from kappa2.fit import Fit
+from kappa2.solvers import Solver, solver
+from kappa2_problems.model import Array
+
+UNCHANGED = ("residuals", "rss", "rank", "converged")  # by a change of variables
+
+
+def scaled(inner: Callable[..., Any]) -> Solver:
+    """Scale each column by a power of two, which is exact, so that its largest entry is near 1.
+
+    Rank cutoffs and the SVD then stop depending on units. Unpivoted QR and Cholesky do not change.
+    """
+    wrapped = solver(inner)
+
+    def fit(X: Array, y: Array, weights: Array | None) -> Fit:
+        powers = column_powers(X if weights is None else X * np.sqrt(weights)[:, None])
+        result = _call(wrapped, np.ldexp(X, -powers), y, weights)
+        return Fit(np.ldexp(result.coef, -powers), **_kept(result, (*UNCHANGED, "fitted")))
+
+    promise = "columnwise" if wrapped.promise == "normwise" else wrapped.promise
+    return _around(wrapped, "scaled", fit, promise=promise, scaled_cutoff=True)
+
+
+def centered(inner: Callable[..., Any]) -> Solver:
+    """Subtract the means from y and from every column but the intercept; without one, change nothing.
+
+    This removes the part of κ that offsets cause. The intercept column stays in the problem, so that
+    rounding in the means is fitted rather than ignored.
+    """
+    wrapped = solver(inner)
+
+    def fit(X: Array, y: Array, weights: Array | None) -> Fit:
+        constant = np.flatnonzero((X[0] == X).all(axis=0) & (X[0] != 0))
+        if not constant.size:
+            return _call(wrapped, X, y, weights)
+        means, y_mean = np.average(X, axis=0, weights=weights), np.average(y, weights=weights)
+        means[constant] = X[0, constant]  # another constant column must become zero, not rounding noise
+        means[constant[0]] = 0
+        result = _call(wrapped, X - means, y - y_mean, weights)
+        coef = np.array(result.coef)
+        coef[constant[0]] += (y_mean - means @ np.where(np.isnan(coef), 0, coef)) / X[0, constant[0]]
+        return Fit(coef, **_kept(result, UNCHANGED))
+
+    return _around(wrapped, "centered", fit)
+
+
+def _call(inner: Solver, X: Array, y: Array, weights: Array | None) -> Fit:
+    return inner(X, y) if weights is None else inner(X, y, weights=weights)
+
+
+def _kept(result: Fit, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in result.fields.items() if name in names}
+
+
+def _around(inner: Solver, prefix: str, fit: Callable[..., Fit], **changes: Any) -> Solver:
+    def weighted(X: Any, y: Any, weights: Any = None) -> Fit:
+        return fit(*floating(X, y, weights))
+
+    def unweighted(X: Any, y: Any) -> Fit:
+        return fit(*floating(X, y))
+
+    function = weighted if "weights" in inner.keywords else unweighted
+    function.__doc__ = f"{inner.name} on {prefix} columns."
+    # The shortest solution in the new variables is another one in the old, and rows change in size.
+    policy = "any" if inner.rank_policy == "minimum-norm" else inner.rank_policy
+    changes = {"promise": inner.promise} | changes
+    if changes["promise"] == "rowwise":
+        changes["promise"] = "columnwise"
+    name = f"{prefix}-{inner.name}"
+    return replace(inner, function=function, name=name, group="Wrapped", rank_policy=policy, **changes)
+
+
+WRAPPERS = {"centered": centered, "scaled": scaled}
+COMPARED_BY_DEFAULT = (centered(cholesky), scaled(svd))

@@ -1,0 +1,49 @@
+"""What a solver returns."""
+
+from typing import Any
+
+import numpy as np
+
+from kappa2_problems.errors import unknown
+from kappa2_problems.model import Array
+
+# What a fit may hold beside its coefficients, with the shape of each in rows n and columns p.
+FIELDS: dict[str, tuple[str, ...]] = {
+    "fitted": ("n",),
+    "residuals": ("n",),  # y − fitted, not weighted
+    "rss": (),  # weighted
+    "rank": (),
+    "se": ("p",),
+    "converged": (),
+}
+
+
+class Fit:
+    """Coefficients, and whatever else of `FIELDS` the solver reports. The rest reads as None.
+
+    A field may be a function of no arguments. It is called when the field is first read, which is
+    after the solve has been timed.
+    """
+
+    def __init__(self, coef: Any, **fields: Any) -> None:
+        for name in fields:
+            if name not in FIELDS:
+                raise unknown("field of Fit", name, FIELDS)
+        self.coef = coef
+        self.fields = {name: value for name, value in fields.items() if value is not None}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in FIELDS:
+            raise AttributeError(f"a Fit has no {name!r}; it has coef, {', '.join(FIELDS)}")
+        if callable(self.fields.get(name)):
+            self.fields[name] = self.fields[name]()
+        return self.fields.get(name)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.coef, dtype=dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"coef": self.coef, "fields": {name: getattr(self, name) for name in self.fields}}
+
+    def __repr__(self) -> str:
+        return f"Fit(coef={self.coef!r}{''.join(f', {name}=…' for name in self.fields)})"

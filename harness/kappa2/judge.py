@@ -1,0 +1,87 @@
+"""From a solver's outcome to verdicts. One set of rules serves every model and quantity."""
+
+from dataclasses import dataclass
+from math import inf, isnan, log10
+
+import numpy as np
+
+from kappa2.fit import FIELDS, Fit
+from kappa2.metrics import Score, Truth
+from kappa2.record import Failure, Record, Solve, Verdict
+from kappa2.solvers import Solver
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Fit | Failure
+    seconds: float | None = None
+    warning: str = ""  # the first that is relevant
+
+
+def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
+    result = _checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result
+    with np.errstate(all="ignore"):
+        if isinstance(result, Failure):
+            covered = result.verdict != "unsupported" and truth.covers(solver)
+            record = Record("coef", None, truth.bound, None, *result)
+            return Solve(solver.name, outcome.seconds, outcome.warning, covered, (record,))
+        signal = _signal(result, outcome.warning)
+        records = tuple(_record(score, signal) for score in truth.scores(solver, result))
+        return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records)
+
+
+def _checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
+    """The fit in float64 arrays of the expected shapes, or what is wrong with it."""
+    arrays = {}
+    for name, value in {"coef": fit.coef, **fit.fields}.items():
+        axes = ("coef",) if name == "coef" else FIELDS[name]
+        if value is None and name != "coef":
+            continue
+        if not all(axis in sizes for axis in axes):  # a field of another model
+            continue
+        shape = tuple(size for axis in axes for size in sizes[axis])
+        try:
+            if value is None or isinstance(value, str) or np.iscomplexobj(value):
+                raise TypeError
+            array = np.asarray(value, dtype=np.float64)
+        except (TypeError, ValueError, OverflowError):
+            kind = "complex numbers" if getattr(value, "dtype", np.dtype(float)).kind == "c" else type(value).__name__
+            return Failure("crashed", f"returned {kind} for {name}, not real numbers of shape {shape}")
+        if array.squeeze().shape != tuple(size for size in shape if size != 1):
+            return Failure("crashed", f"returned {name} of shape {array.shape}, not {shape}")
+        arrays[name] = array.reshape(shape)[()]
+    return Fit(**arrays)
+
+
+def _signal(fit: Fit, warning: str) -> str:
+    """What the caller cannot miss. A reported rank is not among these."""
+    if warning:
+        return warning
+    if fit.converged == 0:
+        return "not converged"
+    if not np.isfinite(fit.coef).all():
+        return "a NaN coefficient" if np.isnan(fit.coef).any() else "an infinite coefficient"
+    return ""
+
+
+def _record(score: Score, signal: str) -> Record:
+    error = inf if isnan(score.error) else float(score.error)
+    bound = inf if isnan(score.bound) else float(score.bound)
+    verdict: Verdict
+    if error == inf and signal and score.quantity == "coef":  # no answer at all, whatever was promised
+        verdict, reason = "flagged", signal
+    elif score.allowed == inf:
+        verdict, reason = "unjudged", score.reason
+    elif error <= score.allowed:
+        verdict, reason = "pass", score.reason
+    else:
+        verdict, reason = "flagged" if signal else "silent", score.reason or _shortfall(error, bound)
+    return Record(score.quantity, error, bound, float(score.allowed), verdict, reason)
+
+
+def _shortfall(error: float, bound: float) -> str:
+    if error == inf:
+        return "not finite"
+    if error >= 1 or not 0 < bound < error:
+        return "no correct digit" if error >= 1 else "outside its promise"
+    return f"{log10(error / bound):.1f} digits short of the attainable"

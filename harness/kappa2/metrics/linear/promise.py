@@ -1,0 +1,55 @@
+"""What one solver's declarations oblige it to do on one problem."""
+
+from functools import cached_property
+from math import sqrt
+
+import numpy as np
+
+from kappa2.metrics import allowance, growth, roundoff
+from kappa2.metrics.linear.answer import Answer
+from kappa2.solvers import Solver
+
+
+class Promise:
+    def __init__(self, answer: Answer, solver: Solver) -> None:
+        self.answer, self.solver = answer, solver
+        self.u = roundoff(answer.problem.X.dtype)
+        self.unit = self.u * growth(answer.n, answer.p)  # the ε of the attainable bound
+        # A tolerance is a columnwise promise that puts itself in the place of the roundoff.
+        self.kind, tolerance = (
+            (solver.promise, 0.0) if isinstance(solver.promise, str) else ("columnwise", solver.promise)
+        )
+        self.epsilon = allowance(self.u, self.unit, tolerance)
+        # A pivot or a cut column shows a singular value only to within √p.
+        self.cutoff = solver.cutoff(answer.n, answer.p, answer.problem.X.dtype) * max(2, sqrt(answer.p))
+
+    @cached_property
+    def rank_after_rounding(self) -> int:
+        """The rank that is left whatever rounding errors the promise allows."""
+        level = sqrt(self.epsilon) if self.kind == "normal-equations" else self.epsilon
+        return self.answer.rank_above(level, scaled=self.kind != "normwise")
+
+    @cached_property
+    def rank_after_cutoff(self) -> int:
+        if not self.cutoff:
+            return self.answer.rank
+        return self.answer.rank_above(self.cutoff + self.unit, self.solver.scaled_cutoff)
+
+    @cached_property
+    def excuse(self) -> str:
+        """Why the solver owes no correct digit here, if it does not. Its cutoff is considered apart."""
+        answer = self.answer
+        if answer.rank < answer.p and self.solver.rank_policy == "full-rank":
+            return f"needs full rank, and the rank is {answer.rank} of {answer.p}"
+        if self.rank_after_rounding < answer.rank:
+            return "singular to working precision"
+        limits = np.finfo(answer.problem.X.dtype)
+        sizes = [abs(value) for value in answer.values.coef if value]
+        if sizes and (max(sizes) > float(limits.max) or min(sizes) < float(limits.tiny)):
+            return "a coefficient is outside the range of the dtype"
+        return ""
+
+    @property
+    def covers(self) -> bool:
+        undeclared = self.answer.rank < self.answer.p and self.solver.rank_policy is None
+        return not (self.excuse or undeclared or self.rank_after_cutoff < self.answer.rank)

@@ -1,0 +1,1 @@
+"""Reports. They read stored runs and nothing else."""

@@ -1,0 +1,119 @@
+"""Inside a worker process.
+
+A task is a batch of cases. Before each solve the worker writes down, in memory that it shares with
+the parent, which one it is. So the parent can time a single solve, and name the one that crashed.
+"""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from kappa2.judge import Outcome
+from kappa2.metrics import models
+from kappa2.record import CaseResult, Failure
+from kappa2.registry import built_in_solvers, get_solvers
+from kappa2.runner.call import call
+from kappa2.runner.grade import grade
+from kappa2.solvers import Solver
+from kappa2_problems.errors import InputError
+from kappa2_problems.families.cases import families
+from kappa2_problems.model import Case, Problem
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+STARTED, PROCESS, CASE, SOLVER, SLOT_SIZE = range(5)  # a task's slot on the board; STARTED is 0 between solves
+
+# Filled on import, which the fork server does once for all workers.
+models(), families(), built_in_solvers()
+
+
+@dataclass(frozen=True)
+class Task:
+    cases: tuple[Case, ...]
+    # Solves of the first case that must not be tried again, by the solver's name.
+    failed: Mapping[str, Failure] = field(default_factory=dict)
+    retried: bool = False
+
+
+@dataclass
+class _Worker:
+    board: Any = None
+    specs: bytes = b""
+    route: str = ""
+    solvers: list[Solver] = field(default_factory=list)
+
+
+_worker = _Worker()
+
+
+def start(board: Any, specs: bytes, route: str, environment: dict[str, str]) -> None:
+    _worker.board, _worker.specs, _worker.route = board, specs, route
+    # The fork server's environment dates from the first run of its parent process.
+    os.environ.clear()
+    os.environ.update(environment | dict.fromkeys(THREAD_VARIABLES, "1"))
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):  # LAPACK prints below Python's streams
+        os.dup2(nowhere, descriptor)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a Python handler would wait for a solver stuck in C
+    multiprocessing.current_process().daemon = False  # so that a solver may start processes of its own
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def perform(task: Task, slot: int) -> list[CaseResult]:
+    if not _worker.solvers:
+        try:
+            specs = pickle.loads(_worker.specs)
+        except Exception as error:
+            raise InputError(f"A worker process could not load the solver: {error}") from None
+        _worker.solvers = get_solvers(specs)
+        threadpool_limits(1)
+    _worker.board[slot + PROCESS] = os.getpid()
+    results = []
+    for at, case in enumerate(task.cases):
+        _worker.board[slot + CASE] = at
+        results.append(_grade(case, task.failed if at == 0 else {}, slot))
+    return results
+
+
+def _grade(case: Case, failed: Mapping[str, Failure], slot: int) -> CaseResult:
+    def watched(solver: Solver, problem: Problem) -> Outcome:
+        if solver.name in failed:
+            return Outcome(failed[solver.name])
+        _worker.board[slot + SOLVER] = _worker.solvers.index(solver)
+        _worker.board[slot + STARTED] = monotonic()
+        try:
+            return call(solver, problem)
+        except KeyboardInterrupt:  # workers ignore Ctrl-C, so the solver raised it
+            return Outcome(Failure("refused", "KeyboardInterrupt"))
+        finally:
+            _worker.board[slot + STARTED] = 0
+
+    return grade(case, _worker.solvers, _worker.route, watched)
+
+
+def after_failure(task: Task, at: int, solver: str, failure: Failure) -> list[Task]:
+    """The tasks that finish `task`, whose worker was lost while `solver` ran on its case number `at`."""
+    before = [replace(task, cases=task.cases[:at])] if at else []
+    failed = Task((task.cases[at],), {**(task.failed if at == 0 else {}), solver: failure})
+    # The same solver may fail on the rest too; one case a task, no finished work is lost again.
+    return [*before, failed, *(Task((case,)) for case in task.cases[at + 1 :])]
