@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "Fit": "kappa2.fit",
     "InputError": "kappa2_problems.errors",
+    "QR": "kappa2.algorithms.factor",
+    "accuracy_tests": "kappa2.gate",
+    "asv_benchmarks": "kappa2.history",
+    "audit": "kappa2.auditing",
+    "check": "kappa2.gate",
     "case_from_id": "kappa2_problems.families.cases",
     "centered": "kappa2.algorithms.wrappers",
     "get_solver": "kappa2.registry",

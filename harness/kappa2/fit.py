@@ -4,22 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from kappa2.fields import known_fields
 from kappa2_problems.errors import unknown
 from kappa2_problems.model import Array
 
-# What a fit may hold beside its coefficients, with the shape of each in rows n and columns p.
-FIELDS: dict[str, tuple[str, ...]] = {
-    "fitted": ("n",),
-    "residuals": ("n",),  # y − fitted, not weighted
-    "rss": (),  # weighted
-    "rank": (),
-    "se": ("p",),
-    "converged": (),
-}
-
 
 class Fit:
-    """Coefficients, and whatever else of `FIELDS` the solver reports. The rest reads as None.
+    """Coefficients, and whatever else of `kappa2.fields` the solver reports. The rest reads as None.
 
     A field may be a function of no arguments. It is called when the field is first read, which is
     after the solve has been timed.
@@ -27,14 +18,14 @@ class Fit:
 
     def __init__(self, coef: Any, **fields: Any) -> None:
         for name in fields:
-            if name not in FIELDS:
-                raise unknown("field of Fit", name, FIELDS)
+            if name not in known_fields():
+                raise unknown("field of Fit", name, known_fields())
         self.coef = coef
         self.fields = {name: value for name, value in fields.items() if value is not None}
 
     def __getattr__(self, name: str) -> Any:
-        if name not in FIELDS:
-            raise AttributeError(f"a Fit has no {name!r}; it has coef, {', '.join(FIELDS)}")
+        if name not in known_fields():
+            raise AttributeError(f"a Fit has no {name!r}; it has coef, {', '.join(known_fields())}")
         if callable(self.fields.get(name)):
             self.fields[name] = self.fields[name]()
         return self.fields.get(name)

@@ -5,7 +5,8 @@ from math import inf, isnan, log10
 
 import numpy as np
 
-from kappa2.fit import FIELDS, Fit
+from kappa2.fields import known_fields
+from kappa2.fit import Fit
 from kappa2.metrics import Score, Truth
 from kappa2.record import Failure, Record, Solve, Verdict
 from kappa2.solvers import Solver
@@ -16,6 +17,7 @@ class Outcome:
     result: Fit | Failure
     seconds: float | None = None
     warning: str = ""  # the first that is relevant
+    peak_bytes: int | None = None
 
 
 def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
@@ -27,15 +29,18 @@ def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
             return Solve(solver.name, outcome.seconds, outcome.warning, covered, (record,))
         signal = _signal(result, outcome.warning)
         records = tuple(_record(score, signal) for score in truth.scores(solver, result))
-        return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records)
+        return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records, outcome.peak_bytes)
 
 
 def _checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
     """The fit in float64 arrays of the expected shapes, or what is wrong with it."""
     arrays = {}
     for name, value in {"coef": fit.coef, **fit.fields}.items():
-        axes = ("coef",) if name == "coef" else FIELDS[name]
+        axes = ("coef",) if name == "coef" else known_fields()[name].axes
         if value is None and name != "coef":
+            continue
+        if axes is None:
+            arrays[name] = value
             continue
         if not all(axis in sizes for axis in axes):  # a field of another model
             continue
@@ -76,7 +81,7 @@ def _record(score: Score, signal: str) -> Record:
         verdict, reason = "pass", score.reason
     else:
         verdict, reason = "flagged" if signal else "silent", score.reason or _shortfall(error, bound)
-    return Record(score.quantity, error, bound, float(score.allowed), verdict, reason)
+    return Record(score.quantity, error, bound, float(score.allowed), verdict, reason, score.detail)
 
 
 def _shortfall(error: float, bound: float) -> str:

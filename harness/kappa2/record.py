@@ -25,6 +25,7 @@ class Record(NamedTuple):
     allowed: float | None  # the largest error that keeps the promise; inf when it allows anything
     verdict: Verdict
     reason: str
+    detail: Any = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Solve:
     signal: str  # the warning or other sign of trouble that the caller got, if any
     covered: bool  # whether the promise obliges the solver to answer this problem
     records: tuple[Record, ...]
+    peak_bytes: int | None = None
 
     @property
     def outcome(self) -> Verdict:
@@ -61,5 +63,5 @@ class CaseResult:
     shape: tuple[int, int]
     dtype: str
     parameters: Mapping[str, Parameter]
-    facts: Facts
+    facts: Facts | None  # None if no solver takes the problem, so that no reference was computed
     solves: tuple[Solve, ...]

@@ -22,15 +22,15 @@ CREATE TABLE cases (
 );
 CREATE TABLE solves (
     id INTEGER PRIMARY KEY, "case" INTEGER REFERENCES cases, solver TEXT REFERENCES solvers,
-    seconds REAL, signal TEXT, covered INTEGER, outcome TEXT
+    seconds REAL, signal TEXT, covered INTEGER, outcome TEXT, peak_bytes INTEGER
 );
 CREATE TABLE scores (
     solve INTEGER REFERENCES solves, quantity TEXT, error REAL, bound REAL, allowed REAL, verdict TEXT,
-    reason TEXT, PRIMARY KEY (solve, quantity)
+    reason TEXT, detail TEXT, PRIMARY KEY (solve, quantity)
 ) WITHOUT ROWID;
 CREATE VIEW records AS
 SELECT case_id, family, solver, quantity, kappa, residual, error, bound, verdict, reason, seconds,
-       allowed, signal, covered, outcome, model, n, p, dtype, parameters, kappa_scaled, rank
+       allowed, signal, covered, outcome, model, n, p, dtype, parameters, kappa_scaled, rank, detail, peak_bytes
 FROM scores JOIN solves ON solves.id = scores.solve JOIN cases ON cases.id = solves."case";
 """
 
@@ -68,17 +68,18 @@ class Run:
                 self._add(result)
 
     def _add(self, result: CaseResult) -> None:
-        facts = result.facts
+        found = result.facts
+        facts = (found.kappa, found.kappa_scaled, found.residual, found.rank) if found else (None,) * 4
         case = self.query(
             "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(result.case_id, result.family, result.model, *result.shape, result.dtype, _json(result.parameters)),
-            *(facts.kappa, facts.kappa_scaled, facts.residual, facts.rank, _json(facts.notes)),
+            *(*facts, _json(found.notes if found else {})),
         ).lastrowid
         for solve in result.solves:
-            row = (case, solve.solver, solve.seconds, solve.signal, solve.covered, solve.outcome)
-            key = self.query("INSERT INTO solves VALUES (NULL, ?, ?, ?, ?, ?, ?)", *row).lastrowid
-            scores = [(key, *record) for record in solve.records]
-            self._db.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?)", scores)
+            row = (case, solve.solver, solve.seconds, solve.signal, solve.covered, solve.outcome, solve.peak_bytes)
+            key = self.query("INSERT INTO solves VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row).lastrowid
+            scores = [(key, *r[:-1], None if r.detail is None else _json(r.detail)) for r in solve.records]
+            self._db.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?)", scores)
 
 
 def _json(value: Any) -> str:

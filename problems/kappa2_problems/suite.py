@@ -1,5 +1,6 @@
 """Suites: TOML files that list families and the grid of parameters to run them on."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -61,8 +62,8 @@ def load_suite(
 
 
 def _locate(source: str, folder: Path) -> Path:
-    if source in built_in_suites():
-        return built_in_suites()[source]
+    if re.fullmatch(r"[\w-]+(/[\w-]+)?", source) and (BUILT_IN / f"{source}.toml").is_file():
+        return BUILT_IN / f"{source}.toml"  # with a slash, a part of a built-in suite
     if (folder / source).is_file() or source.lower().endswith(".toml"):
         return folder / source
     raise unknown("suite", source, built_in_suites())
@@ -82,7 +83,7 @@ def _read(path: Path, including: tuple[Path, ...]) -> Suite:
         ]
         for entry in _listed(document.get("cases", [])):
             cells += _cells(entry, document.get("replicates", 1))
-        if not cells:
+        if not cells and not including:
             raise InputError("it has no [[cases]].")
         seed = _whole("seed", document.get("seed", 0), 0)
     except (InputError, OSError, UnicodeError, tomllib.TOMLDecodeError) as error:

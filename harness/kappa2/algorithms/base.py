@@ -14,7 +14,18 @@ from kappa2_problems.exact.data import regression
 from kappa2_problems.exact.doubled import exponents
 from kappa2_problems.model import Array
 
-GROUPS = ("Information matrix", "Orthogonal", "Repaired", "Wrapped")
+GROUPS = (
+    "Information matrix",
+    "Orthogonal",
+    "Repaired",
+    "Wrapped",
+    "Recipes",
+    "Iterative",
+    "IRLS",
+    "Updating",
+    "Constrained",
+    "Penalised",
+)
 
 
 def algorithm(name: str, group: str, **declared: Any) -> Callable[[Callable[[Array, Array], Fit]], Solver]:

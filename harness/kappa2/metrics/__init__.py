@@ -45,6 +45,7 @@ class Score(NamedTuple):
     bound: float  # what a columnwise backward-stable method can be expected to make
     allowed: float  # what the solver's promise allows, margin included; inf if it allows no correct digit
     reason: str = ""  # why the error is above what is allowed, or why nothing is promised
+    detail: Any = None  # for a report to draw, such as a trace; stored as JSON
 
 
 class Truth(Protocol):
@@ -59,7 +60,7 @@ class Truth(Protocol):
 
     @property
     def sizes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of `coef`, and the axes that `fit.FIELDS` names, such as n and p."""
+        """The shape of `coef`, and the axes that a `Field` names, such as n and p."""
 
     def covers(self, solver: Solver) -> bool:
         """Whether the solver's promise obliges it to answer, so that a warning or an error is a failure."""

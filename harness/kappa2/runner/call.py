@@ -1,9 +1,11 @@
 """One call of a solver: on fresh copies, timed, with its warnings and errors caught."""
 
 import re
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -64,7 +66,7 @@ def arguments(solver: Solver, problem: Problem) -> tuple[Any, Any, dict[str, Any
     return problem.X.copy(), problem.y.copy(), keywords
 
 
-def call(solver: Solver, problem: Problem) -> Outcome:
+def call(solver: Solver, problem: Problem, instead: Callable[..., Fit] | None = None) -> Outcome:
     if failure := unsupported(solver, problem):
         return Outcome(failure)
     X, y, keywords = arguments(solver, problem)
@@ -75,7 +77,7 @@ def call(solver: Solver, problem: Problem) -> Outcome:
         warnings.simplefilter("always")
         try:
             start = perf_counter()
-            fit = solver(X, y, **keywords)
+            fit = (instead or solver)(X, y, **keywords)
             seconds = perf_counter() - start
             result = Fit(fit.coef, **{name: getattr(fit, name) for name in fit.fields})
         except KeyboardInterrupt:
@@ -86,6 +88,22 @@ def call(solver: Solver, problem: Problem) -> Outcome:
     harmless = (DEPRECATION, *solver.harmless_warnings)
     relevant = (message for message in messages if not any(re.search(pattern, message) for pattern in harmless))
     return Outcome(result, seconds, next(relevant, ""))
+
+
+def peak_bytes(solver: Solver, problem: Problem) -> Outcome:
+    """A call that is not timed, since tracing slows it. It sees NumPy's arrays, not a C library's own memory."""
+
+    def traced(X: Any, y: Any, **keywords: Any) -> Fit:
+        tracemalloc.start()
+        try:
+            return Fit(solver(X, y, **keywords).coef)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    peaks: list[int] = []
+    outcome = call(solver, problem, traced)
+    return replace(outcome, peak_bytes=max(peaks, default=None))
 
 
 def _message(kind: type, detail: object) -> str:

@@ -9,7 +9,7 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
@@ -20,12 +20,11 @@ from kappa2.judge import Outcome
 from kappa2.metrics import models
 from kappa2.record import CaseResult, Failure
 from kappa2.registry import built_in_solvers, get_solvers
-from kappa2.runner.call import call
 from kappa2.runner.grade import grade
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
 from kappa2_problems.families.cases import families
-from kappa2_problems.model import Case, Problem
+from kappa2_problems.model import Case
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -96,13 +95,13 @@ def perform(task: Task, slot: int) -> list[CaseResult]:
 
 
 def _grade(case: Case, failed: Mapping[str, Failure], slot: int) -> CaseResult:
-    def watched(solver: Solver, problem: Problem) -> Outcome:
+    def watched(solver: Solver, run: Callable[[], Outcome]) -> Outcome:
         if solver.name in failed:
             return Outcome(failed[solver.name])
         _worker.board[slot + SOLVER] = _worker.solvers.index(solver)
         _worker.board[slot + STARTED] = monotonic()
         try:
-            return call(solver, problem)
+            return run()
         except KeyboardInterrupt:  # workers ignore Ctrl-C, so the solver raised it
             return Outcome(Failure("refused", "KeyboardInterrupt"))
         finally:

@@ -9,7 +9,8 @@ from kappa2.store import Run
 @section(90, "Problems and solvers")
 def problems_and_solvers(run: Run) -> Iterator[Block]:
     families = run.query(
-        "SELECT family, count(*), sum(rank < p), min(kappa), max(kappa) FROM cases GROUP BY family ORDER BY family"
+        """SELECT family, count(*), sum(rank < p), min(kappa), max(kappa) FROM cases WHERE rank IS NOT NULL
+           GROUP BY family ORDER BY family"""
     )
     rows = [[name, f"{count:,}", f"{short:,}", *map(show_size, kappas)] for name, count, short, *kappas in families]
     headers = ["Family", "Problems", "Of short rank", "Least κ", "Largest κ"]

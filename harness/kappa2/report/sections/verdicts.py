@@ -29,7 +29,8 @@ def silent_failures(run: Run) -> Iterator[Block]:
 
 
 def _describe(quantity: str, error: float, bound: float, reason: str, case_id: str) -> str:
-    digits = f"{show_digits(error)} digits of {show_digits(bound)} attainable; " if bound else ""
+    reason = "" if reason.endswith("short of the attainable") else f"; {reason}"
+    digits = f"{show_digits(error)} digits of {show_digits(bound)} attainable" if bound else f"off by {error:g}"
     return f"{quantity}: {digits}{reason}. {case_id}"
 
 
