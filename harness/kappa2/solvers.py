@@ -1,9 +1,12 @@
 """A solver: a function of arrays, with what it declares about itself."""
 
 import inspect
+import sys
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any, overload
 
 import numpy as np
@@ -14,6 +17,34 @@ from kappa2_problems.model import DTYPES
 
 PROMISES = ("rowwise", "columnwise", "normwise", "normal-equations")
 RANK_POLICIES = ("full-rank", "minimum-norm", "drop", "any")
+GLM_FAMILIES = ("binomial", "poisson", "gamma")
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Software that an adapter drives, and that may be absent."""
+
+    name: str
+    find: Callable[[], str | None]  # its version, or None if it is not installed; this must not import it
+    remedy: str  # how to install it
+    modules: tuple[str, ...] = ()  # imported before the first solve
+
+    @cached_property
+    def version(self) -> str | None:
+        return self.find()
+
+    def require(self, by: str) -> None:
+        if self.version is None:
+            raise InputError(f"The solver {by} needs {self.name}, which is not installed. {self.remedy}")
+
+    def load(self) -> None:
+        for module in self.modules:
+            if module not in sys.modules:
+                try:
+                    with warnings.catch_warnings(action="ignore"):  # they would be taken for a solve's signal
+                        import_module(module)
+                except Exception as error:
+                    raise InputError(f"{self.name} failed to import: {type(error).__name__}: {error}") from error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +63,7 @@ class Solver:
     conventions: Mapping[str, Any] = field(default_factory=dict)
     group: str = "Yours"
     version: str = ""
+    library: Library | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -49,8 +81,18 @@ class Solver:
                 raise unknown("dtype", dtype, DTYPES)
 
     def __call__(self, X: Any, y: Any, *arguments: Any, **keywords: Any) -> Fit:
+        self.load()
         result = self.function(X, y, *arguments, **keywords)
         return result if isinstance(result, Fit) else Fit(result)
+
+    def load(self) -> None:
+        """Import its library now, so that no solve is charged for that."""
+        if self.library:
+            self.library.load()
+
+    @property
+    def installed(self) -> bool:
+        return self.library is None or self.library.version is not None
 
     @cached_property
     def keywords(self) -> dict[str, bool]:
@@ -77,7 +119,9 @@ class Solver:
         """The declarations as plain data, for storing with a run."""
         declared = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "function"}
         cutoff = "depends on the shape" if callable(self.rank_cutoff) else self.rank_cutoff
-        return declared | {"rank_cutoff": cutoff, "summary": self.summary}
+        library = self.library and self.library.name
+        version = self.version or (self.library and self.library.version) or ""
+        return declared | {"rank_cutoff": cutoff, "summary": self.summary, "library": library, "version": version}
 
     def __repr__(self) -> str:
         return f"<solver {self.name}, promise {self.promise}>"
@@ -85,6 +129,14 @@ class Solver:
 
 def _is_fraction(value: Any) -> bool:
     return isinstance(value, float | np.floating) and bool(0 < value < 1)
+
+
+def _implied_models(plain: Solver) -> tuple[str, ...]:
+    """A function that asks for `family` fits GLMs, and least squares too unless it defaults to a GLM."""
+    if "family" not in plain.keywords:
+        return plain.models
+    default = inspect.signature(plain.function).parameters["family"].default
+    return (*plain.models, *GLM_FAMILIES) if plain.keywords["family"] or default == "gaussian" else GLM_FAMILIES
 
 
 @overload
@@ -105,6 +157,7 @@ def solver(function: Callable[..., Any] | None = None, /, **declared: Any) -> An
         if isinstance(function, Solver):
             return replace(function, **declared)
         name = getattr(function, "__name__", type(function).__name__)
-        return replace(Solver(function, name), **declared)
+        plain = Solver(function, name)
+        return replace(replace(plain, models=_implied_models(plain)), **declared)
 
     return declare if function is None else declare(function)
