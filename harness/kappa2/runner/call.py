@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from kappa2.fields.conventions import OVERWRITES, SPARSE
 from kappa2.fit import Fit
 from kappa2.judge import Outcome
 from kappa2.record import Failure
 from kappa2.solvers import Solver
-from kappa2_problems.model import Problem
+from kappa2_problems.model import SPARSE_STORAGES, Problem
 
 # These speak of the program, not of the numbers.
 NO_SIGNAL = (
@@ -38,6 +39,7 @@ NEUTRAL: dict[str, Callable[[Problem], Any]] = {
     "offset": lambda problem: np.zeros_like(problem.y),
     "family": lambda problem: problem.model,
     "link": lambda problem: "identity",
+    "new_X": lambda problem: problem.new_X,
 }
 
 
@@ -46,6 +48,10 @@ def unsupported(solver: Solver, problem: Problem) -> Failure | None:
         return Failure("unsupported", f"does not fit {problem.model} models")
     if problem.X.dtype.name not in solver.dtypes:
         return Failure("unsupported", f"does not take {problem.X.dtype.name}")
+    if problem.storage in SPARSE_STORAGES and not SPARSE.of(solver.conventions):
+        return Failure("unsupported", "does not declare that it takes sparse input")
+    if problem.storage == "read-only" and OVERWRITES.of(solver.conventions):
+        return Failure("unsupported", "declares that it overwrites its input")
     for name in problem.needs:
         if name not in solver.keywords:
             return Failure("unsupported", f"takes no {name}")
@@ -58,12 +64,14 @@ def unsupported(solver: Solver, problem: Problem) -> Failure | None:
 def arguments(solver: Solver, problem: Problem) -> tuple[Any, Any, dict[str, Any]]:
     """Fresh copies of X, y and the keywords that the solver asks for."""
     given = {**problem.offers, **problem.needs}
+    if "new_X" in solver.keywords:
+        given["new_X"] = problem.new_X
     keywords = {
         name: deepcopy(given[name]) if name in given else NEUTRAL[name](problem)
         for name, required in solver.keywords.items()
         if required or name in given
     }
-    return problem.X.copy(), problem.y.copy(), keywords
+    return *problem.stored(), keywords
 
 
 def call(solver: Solver, problem: Problem, instead: Callable[..., Fit] | None = None) -> Outcome:
