@@ -4,6 +4,7 @@ import platform
 import subprocess
 from datetime import UTC, datetime
 from importlib.metadata import version
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ PACKAGES = ("kappa2", "numpy", "scipy", "mpmath", "python-flint")
 
 
 def environment() -> dict[str, Any]:
-    libraries = [library for library in threadpool_info() if library["user_api"] == "blas"]
+    return {"date": datetime.now(UTC).isoformat(timespec="seconds"), **machine(), "commit": _commit()}
+
+
+def machine() -> dict[str, Any]:
+    libraries = sorted((each for each in threadpool_info() if each["user_api"] == "blas"), key=itemgetter("filepath"))
     return {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "python": platform.python_version(),
         "versions": {package: version(package) for package in PACKAGES},
         "blas": [
@@ -24,7 +28,6 @@ def environment() -> dict[str, Any]:
         ],
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": _cpu(),
-        "commit": _commit(),
     }
 
 

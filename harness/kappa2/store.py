@@ -12,13 +12,18 @@ from kappa2_problems.errors import InputError
 
 FORMAT_VERSION = 1
 FILE_NAME = "run.sqlite"
+# The journal keeps the file whole if the process dies; waiting for the disk would only guard against a power cut.
+NO_WAITING = "PRAGMA synchronous = OFF"
+BUSY_SECONDS = 600  # a long query on a growing run holds up its writer, and must not end it
 SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE solvers (solver TEXT PRIMARY KEY, description TEXT NOT NULL);
+CREATE TABLE workers (id INTEGER PRIMARY KEY, environment TEXT UNIQUE NOT NULL);
 CREATE TABLE cases (
     id INTEGER PRIMARY KEY, case_id TEXT UNIQUE NOT NULL, family TEXT, model TEXT, n INTEGER, p INTEGER,
-    dtype TEXT, parameters TEXT, kappa REAL, kappa_scaled REAL, residual REAL, rank INTEGER, notes TEXT
+    dtype TEXT, parameters TEXT, kappa REAL, kappa_scaled REAL, residual REAL, rank INTEGER, notes TEXT,
+    worker INTEGER REFERENCES workers
 );
 CREATE TABLE solves (
     id INTEGER PRIMARY KEY, "case" INTEGER REFERENCES cases, solver TEXT REFERENCES solvers,
@@ -59,21 +64,27 @@ class Run:
 
     def add_solvers(self, descriptions: Sequence[Mapping[str, Any]]) -> None:
         with self._db:
-            self._db.executemany("INSERT INTO solvers VALUES (?, ?)", [(d["name"], _json(d)) for d in descriptions])
+            self._db.executemany("REPLACE INTO solvers VALUES (?, ?)", [(d["name"], _json(d)) for d in descriptions])
 
-    def add(self, results: Iterable[CaseResult]) -> None:
+    def add(self, results: Iterable[CaseResult], machine: Mapping[str, Any] | None = None) -> None:
         """Store a batch whole, or not at all."""
         with self._db:
+            if machine is not None:
+                self.query("INSERT OR IGNORE INTO workers VALUES (NULL, ?)", _json(machine))
+            worker = self.query("SELECT max(id) FROM workers WHERE environment = ?", _json(machine)).fetchone()[0]
             for result in results:
-                self._add(result)
+                self._add(result, worker)
 
-    def _add(self, result: CaseResult) -> None:
+    def holds(self, case_id: str) -> bool:
+        return bool(self.query("SELECT count(*) FROM cases WHERE case_id = ?", case_id).fetchone()[0])
+
+    def _add(self, result: CaseResult, worker: int | None) -> None:
         found = result.facts
         facts = (found.kappa, found.kappa_scaled, found.residual, found.rank) if found else (None,) * 4
         case = self.query(
-            "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(result.case_id, result.family, result.model, *result.shape, result.dtype, _json(result.parameters)),
-            *(*facts, _json(found.notes if found else {})),
+            *(*facts, _json(found.notes if found else {}), worker),
         ).lastrowid
         for solve in result.solves:
             row = (case, solve.solver, solve.seconds, solve.signal, solve.covered, solve.outcome, solve.peak_bytes)
@@ -89,24 +100,28 @@ def _json(value: Any) -> str:
 @contextmanager
 def create_run(path: Path) -> Iterator[Run]:
     """A new file. Raises FileExistsError rather than touch an earlier run."""
-    path.touch(exist_ok=False)
-    with closing(sqlite3.connect(path)) as connection:
-        # The journal keeps the file whole if the process dies; waiting for the disk would only guard the power.
-        connection.executescript(f"PRAGMA synchronous = OFF; BEGIN; {SCHEMA} COMMIT;")
-        run = Run(connection)
-        run.set_meta(format_version=FORMAT_VERSION)
+    if path.exists():
+        raise FileExistsError(f"{path} exists")
+    # The file gets its name only once it has its tables, so that a run killed at any moment can be opened.
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(b"")
+    with closing(sqlite3.connect(draft)) as connection:
+        connection.executescript(f"{NO_WAITING}; BEGIN; {SCHEMA} COMMIT;")
+        Run(connection).set_meta(format_version=FORMAT_VERSION)
+    draft.rename(path)
+    with open_run(path, writable=True) as run:
         yield run
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[Run]:
-    """A stored run, by its file or its folder, for reading."""
+def open_run(path: Path, writable: bool = False) -> Iterator[Run]:
+    """A stored run, by its file or its folder."""
     path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no run at {path}.")
-    with closing(sqlite3.connect(path)) as connection:
+    with closing(sqlite3.connect(path, BUSY_SECONDS)) as connection:
         try:
-            connection.execute("PRAGMA query_only = ON")
+            connection.execute(NO_WAITING if writable else "PRAGMA query_only = ON")
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version <= FORMAT_VERSION:
                 connection.execute("SELECT * FROM records, meta LIMIT 0")

@@ -96,12 +96,12 @@ def descendants_of_session(session):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_unguarded_script_works_and_leaves_no_worker_behind(tmp_path, ending):
     (tmp_path / "script.py").write_text(
-        "import pathlib, signal, time\n"
+        "import ctypes, signal\nfrom subprocess import Popen\n"
         "from kappa2.runner.pool import Settings, grade_all\n"
         "from kappa2_problems.suite import load_suite\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "print('started', flush=True)\n"
-        "stuck = lambda X, y: (pathlib.Path('solving').touch(), time.sleep(1000))\n"
+        "stuck = lambda X, y: (Popen(['sleep', '999']), open('solving', 'w'), ctypes.PyDLL(None).sleep(999))\n"
         "list(grade_all(load_suite('kappa'), [stuck], Settings()))\n"
     )
     options = {"cwd": tmp_path, "start_new_session": True, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -115,3 +115,18 @@ def test_an_unguarded_script_works_and_leaves_no_worker_behind(tmp_path, ending)
         assert (tmp_path / "solving").exists()
         assert descendants_of_session(script.pid) == []
         assert script.stdout.read() == b"started\n"
+
+
+def test_a_solver_that_eats_memory_is_stopped_and_named():
+    def glutton(X, y):
+        import numpy as np
+
+        hoard = []
+        while len(X) == 12 and len(hoard) < 300:
+            hoard.append(np.ones(10**6))
+            time.sleep(0.01)
+        return np.linalg.lstsq(X, y, rcond=None)[0]
+
+    results = [r for batch in grade_all(CASES[:4], ["svd", glutton], Settings(1, memory=0.6)) for r in batch]
+    failed = [(r.shape[0], s.solver, s.records[0].reason) for r in results for s in r.solves if s.outcome != "pass"]
+    assert (len(results), failed) == (4, [(12, "glutton", "took more than 0.6 GB of memory")])

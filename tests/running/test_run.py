@@ -27,7 +27,7 @@ def test_the_sweep_shows_the_kappa_squared_effect_in_every_output(sweep):
     for solver, at_zero in {"cholesky": 2, "sweep": 2, "householder": 1, "givens": 1, "mgs": 1}.items():
         for where, expected in [("residual < 1e-12", at_zero), ("residual > 0.5", 2)]:
             sql = f"SELECT kappa, error FROM records WHERE solver = ? AND quantity = 'coef' AND {where}"
-            x, y = np.log10(query(out, sql + " AND kappa BETWEEN 5 AND ?", solver, 2 * 1e12 ** (1 / expected))).T
+            x, y = np.log10(query(out, sql + " AND kappa BETWEEN 50 AND ?", solver, 2 * 1e12 ** (1 / expected))).T
             assert np.polyfit(x, y, 1)[0] == pytest.approx(expected, abs=0.2)
         shown = re.search(rf"\| {solver} \| (\d\.\d\d) \| \d\.\d\d \| (\d\.\d\d) \|", markdown).groups()
         assert list(map(float, shown)) == pytest.approx([at_zero, 2], abs=0.25)

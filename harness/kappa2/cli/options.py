@@ -19,3 +19,8 @@ Jobs = Annotated[int | None, Option(help="Worker processes.  [default: one for e
 Timeout = Annotated[float, Option(help="Seconds allowed for one solve.")]
 Reference = Annotated[str, Option(help="The route to the exact answers.", metavar="proven|mpmath")]
 Out = Annotated[Path | None, Option(help="The folder for the results.  [default: a new one under reports/]")]
+Memory = Annotated[
+    float | None,
+    Option(help="Gigabytes allowed for one worker.  [default: they share half the machine's]", metavar="GB"),
+]
+Scheduler = Annotated[str | None, Option(help="Run on the dask.distributed scheduler here.", metavar="ADDRESS")]

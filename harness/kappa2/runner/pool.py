@@ -1,24 +1,24 @@
 """Grade cases in worker processes, so that a solver that crashes or hangs costs one result."""
 
 import os
-import signal
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from math import inf, prod
-from time import monotonic
+from dataclasses import dataclass, field
+from math import prod
+from typing import TypeAlias
 
 import cloudpickle
 import pebble
+import psutil
 
 from kappa2.metrics import ROUTES
-from kappa2.record import CaseResult, Failure
+from kappa2.record import CaseResult
 from kappa2.registry import SolverSpec, get_solvers
 from kappa2.runner import worker
-from kappa2.runner.processes import context, usable_cores
-from kappa2.runner.worker import CASE, PROCESS, SLOT_SIZE, SOLVER, STARTED, Task, after_failure
+from kappa2.runner.processes import context, kill_worker, usable_cores
+from kappa2.runner.watch import GIGABYTE, Watched
+from kappa2.runner.worker import PROCESS, SLOT_SIZE, Task
 from kappa2_problems.errors import InputError, unknown
 from kappa2_problems.model import Case
 
@@ -27,95 +27,98 @@ POLL_SECONDS = 0.02
 BATCH_SOLVES = 32
 BATCH_ENTRIES = 100_000
 
+Batches: TypeAlias = Generator[list[CaseResult], None, None]
+
 
 @dataclass(frozen=True)
 class Settings:
     jobs: int | None = None  # all usable cores
     timeout: float = 60  # seconds for one solve
     route: str = "proven"
+    memory: float | None = None  # gigabytes for one worker; by default the workers share half the machine's
+    scheduler: str | None = None  # the address of a dask.distributed scheduler, for a stored run
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs must be at least 1, not {self.jobs}.")
-        if not 0 < self.timeout <= inf:
+        if not self.timeout > 0:
             raise InputError(f"timeout must be above 0 seconds, not {self.timeout}.")
+        if self.memory is not None and not self.memory >= 0.5:
+            raise InputError(f"memory must be at least 0.5 GB, since a worker needs some itself; not {self.memory}.")
         if self.route not in ROUTES:
             raise unknown("reference", self.route, ROUTES)
 
 
-class WorkerLostError(RuntimeError):
-    """A worker died twice outside any solve, so no solver can be blamed."""
+@dataclass(frozen=True)
+class Parcel:
+    """Solvers, packed so that only the workers need to load them."""
+
+    names: list[str]
+    pickled: bytes
+    folder: str = field(default_factory=os.getcwd)  # what the paths of solver files start from
+
+    @classmethod
+    def of(cls, specs: Sequence[SolverSpec]) -> "Parcel":
+        names = [solver.name for solver in get_solvers(specs)]
+        try:
+            return cls(names, cloudpickle.dumps(list(specs)))
+        except Exception as error:
+            raise InputError(f"The solver cannot be sent to a worker process: {error}") from error
 
 
-def grade_all(
-    cases: Iterable[Case], specs: Sequence[SolverSpec], settings: Settings
-) -> Generator[list[CaseResult], None, None]:
+def grade_all(cases: Iterable[Case], specs: Sequence[SolverSpec], settings: Settings) -> Batches:
     """Batches of results, as they finish. Each case comes exactly once, with a solve for every solver."""
-    names = [solver.name for solver in get_solvers(specs)]
-    try:
-        pickled = cloudpickle.dumps(list(specs))
-    except Exception as error:
-        raise InputError(f"The solver cannot be sent to a worker process: {error}") from error
+    return grade_parcel(cases, Parcel.of(specs), settings)
+
+
+def grade_parcel(cases: Iterable[Case], parcel: Parcel, settings: Settings) -> Batches:
     jobs = settings.jobs or usable_cores()
+    memory = settings.memory * GIGABYTE if settings.memory else default_memory(jobs)
     processes, slots = context(), list(range(0, 2 * jobs * SLOT_SIZE, SLOT_SIZE))
     board = processes.RawArray("d", len(slots) * SLOT_SIZE)
     pebble.CONSTS.sleep_unit = POLL_SECONDS  # how soon a dead worker is noticed
-    start = (board, pickled, settings.route, dict(os.environ))
+    start = (board, parcel.pickled, settings.route, dict(os.environ), parcel.folder)
     pool = pebble.ProcessPool(jobs, initializer=worker.start, initargs=start, context=processes)
-    fresh, again = _batches(cases, len(names)), deque[Task]()
-    running: dict[Future[list[CaseResult]], tuple[Task, int]] = {}
-    overdue: dict[Future[list[CaseResult]], list[float]] = {}  # the slot as it was when time ran out
+    fresh, again = map(Task, batches(cases, len(parcel.names))), deque[Task]()
+    running: dict[Future[list[CaseResult]], Watched] = {}
     try:
         while True:
             while slots and (task := again.popleft() if again else next(fresh, None)):
                 slot = slots.pop()
                 board[slot : slot + SLOT_SIZE] = [0] * SLOT_SIZE
-                running[pool.schedule(worker.perform, (task, slot))] = task, slot
+                running[pool.schedule(worker.perform, (task, slot))] = Watched(task, board, slot)
             if not running:
                 return
             wait(running, POLL_SECONDS, FIRST_COMPLETED)
-            for future, (task, slot) in list(running.items()):
-                done, state = future.done(), board[slot : slot + SLOT_SIZE]
-                if not done:
-                    if future not in overdue and 0 < state[STARTED] < monotonic() - settings.timeout:
-                        # Killing it here, not by cancelling, keeps the slot taken until the worker is gone.
-                        overdue[future] = state
-                        with suppress(ProcessLookupError):
-                            os.kill(int(state[PROCESS]), getattr(signal, "SIGKILL", signal.SIGTERM))
+            for future, watched in list(running.items()):
+                if not future.done():
+                    watched.check(settings.timeout, memory)
                     continue
                 del running[future]
-                slots.append(slot)
-                late, raised = overdue.pop(future, None), future.exception()
-                if not isinstance(raised, pebble.ProcessExpired):
-                    yield future.result()
-                elif late:
-                    again += _recover(task, late, names, Failure("timeout", f"no answer in {settings.timeout:g} s"))
+                slots.append(watched.slot)
+                if isinstance(lost := future.exception(), pebble.ProcessExpired):
+                    again += watched.recover(lost.exitcode, parcel.names)
                 else:
-                    again += _recover(task, state, names, Failure("crashed", _death(raised.exitcode)))
+                    yield future.result()
     finally:
+        busy = [int(board[watched.slot + PROCESS]) for watched in running.values()]
         pool.stop()
         pool.join()
+        for pid in filter(None, busy):  # what their solvers started
+            kill_worker(pid)
 
 
-def _batches(cases: Iterable[Case], solvers: int) -> Iterator[Task]:
-    batch: list[Case] = []
+def default_memory(workers: int) -> float:
+    return float(max(psutil.virtual_memory().total / 2 / workers, 2 * GIGABYTE))
+
+
+def batches(cases: Iterable[Case], solvers: int, scale: int = 1) -> Iterator[tuple[Case, ...]]:
+    batch, entries = [], 0
     for case in cases:
         batch.append(case)
-        if len(batch) * solvers >= BATCH_SOLVES or sum(prod(each.shape) for each in batch) >= BATCH_ENTRIES:
-            yield Task(tuple(batch))
-            batch = []
+        entries += prod(case.shape)
+        if len(batch) * solvers >= scale * BATCH_SOLVES or entries >= scale * BATCH_ENTRIES:
+            yield tuple(batch)
+            batch, entries = [], 0
     if batch:
-        yield Task(tuple(batch))
-
-
-def _recover(task: Task, state: list[float], names: list[str], failure: Failure) -> list[Task]:
-    if state[STARTED]:
-        return after_failure(task, int(state[CASE]), names[int(state[SOLVER])], failure)
-    if task.retried:
-        case = task.cases[int(state[CASE])]
-        raise WorkerLostError(f"A worker was lost twice outside any solve ({failure.reason}), at {case.id}.")
-    return [replace(task, retried=True)]
-
-
-def _death(code: int) -> str:
-    return f"killed by signal {-code}: {signal.strsignal(-code)}" if code < 0 else f"exited with status {code}"
+        yield tuple(batch)

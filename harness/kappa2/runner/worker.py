@@ -8,7 +8,6 @@ import multiprocessing
 import os
 import pickle
 import signal
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -21,6 +20,7 @@ from kappa2.metrics import models
 from kappa2.record import CaseResult, Failure
 from kappa2.registry import built_in_solvers, get_solvers
 from kappa2.runner.grade import grade
+from kappa2.runner.processes import bind_to_parent
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
 from kappa2_problems.families.cases import families
@@ -45,7 +45,7 @@ class Task:
     cases: tuple[Case, ...]
     # Solves of the first case that must not be tried again, by the solver's name.
     failed: Mapping[str, Failure] = field(default_factory=dict)
-    retried: bool = False
+    losses: int = 0  # of workers, with no solve to blame
 
 
 @dataclass
@@ -59,7 +59,7 @@ class _Worker:
 _worker = _Worker()
 
 
-def start(board: Any, specs: bytes, route: str, environment: dict[str, str]) -> None:
+def start(board: Any, specs: bytes, route: str, environment: dict[str, str], folder: str) -> None:
     _worker.board, _worker.specs, _worker.route = board, specs, route
     # The fork server's environment dates from the first run of its parent process.
     os.environ.clear()
@@ -69,13 +69,9 @@ def start(board: Any, specs: bytes, route: str, environment: dict[str, str]) -> 
         os.dup2(nowhere, descriptor)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a Python handler would wait for a solver stuck in C
     multiprocessing.current_process().daemon = False  # so that a solver may start processes of its own
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    bind_to_parent()
+    if os.path.isdir(folder):  # on another machine it may not exist, and only solver files need it
+        os.chdir(folder)
 
 
 def perform(task: Task, slot: int) -> list[CaseResult]:
