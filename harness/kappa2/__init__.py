@@ -24,6 +24,8 @@ _HOMES = {
     "check": "kappa2.gate",
     "case_from_id": "kappa2_problems.families.cases",
     "centered": "kappa2.algorithms.wrappers",
+    "hunt": "kappa2.hunting",
+    "repro": "kappa2.hunting",
     "get_solver": "kappa2.registry",
     "reference": "kappa2_problems.reference",
     "scaled": "kappa2.algorithms.wrappers",

@@ -1,14 +1,17 @@
 """What can be run."""
 
-from kappa2.registry import built_in_solvers
+from kappa2.registry import known_solvers
 from kappa2.report.blocks import Table
 from kappa2_problems.families.cases import families
 from kappa2_problems.suite import BUILT_IN, built_in_suites, load_suite
 
 
 def solver_table() -> Table:
-    rows = [[name, str(solver.promise), solver.summary] for name, solver in built_in_solvers().items()]
-    return Table("Any name may start with centered- or scaled-.", ["Solver", "Promise", "Method"], rows)
+    rows = [
+        [name, status, str(solver.promise) if solver else "", solver.summary if solver else ""]
+        for name, solver, status, _ in known_solvers()
+    ]
+    return Table("Any name may start with centered- or scaled-.", ["Solver", "From", "Promise", "Method"], rows)
 
 
 def family_table() -> Table:

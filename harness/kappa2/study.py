@@ -12,6 +12,7 @@ from shlex import quote
 from time import perf_counter
 from typing import Any
 
+from kappa2 import metrics
 from kappa2.environment import environment, machine
 from kappa2.folders import DEFAULT_FOLDER, locked, new_folder, require_free
 from kappa2.registry import SolverSpec, get_solvers
@@ -19,6 +20,7 @@ from kappa2.runner.cluster import Share, grade_on_cluster
 from kappa2.runner.pool import Parcel, Settings, grade_parcel
 from kappa2.solvers import Solver
 from kappa2.store import FILE_NAME, Run, create_run, open_run
+from kappa2_problems import families
 from kappa2_problems.errors import InputError
 from kappa2_problems.model import Case
 from kappa2_problems.readers import read_cases
@@ -84,6 +86,7 @@ def fill(
     start, solvers, parcel = perf_counter(), get_solvers(specs), Parcel.of(specs)
     identity = _identity(selection, solvers, settings)
     if "suite" not in run.meta:
+        run.set_meta(definitions={"generators": families.VERSION, "metrics": metrics.VERSION})
         run.add_solvers([solver.description() for solver in solvers])
         run.set_meta(
             suite=selection.definition(),

@@ -38,7 +38,7 @@ def command(
     if not scheduler:
         warm_up()
 
-    from kappa2.registry import built_in_solvers
+    from kappa2.registry import default_solvers
     from kappa2.report.blocks import printable
     from kappa2.runner.pool import Settings
     from kappa2.study import run_into, select, stored_options
@@ -63,7 +63,7 @@ def command(
     chosen: dict[str, Any] = {name: given.get(name) for name in cases}
     chosen["problems"] = [Path(path) for path in given.get("problems", ())]
     selection = select(default_suite="default", notice=notice, **chosen)
-    specs = list(dict.fromkeys(given.get("solver") or built_in_solvers()))
+    specs = list(dict.fromkeys(given.get("solver") or default_solvers()))
     try:
         with progress(len(selection)) as advance:
             folder = run_into(out, selection, specs, settings, advance, resume, given)

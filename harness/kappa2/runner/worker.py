@@ -80,7 +80,10 @@ def perform(task: Task, slot: int) -> list[CaseResult]:
             specs = pickle.loads(_worker.specs)
         except Exception as error:
             raise InputError(f"A worker process could not load the solver: {error}") from None
-        _worker.solvers = get_solvers(specs)
+        solvers = get_solvers(specs)
+        for solver in solvers:
+            solver.load()
+        _worker.solvers = solvers
         threadpool_limits(1)
     _worker.board[slot + PROCESS] = os.getpid()
     results = []

@@ -13,6 +13,7 @@ RETURNED_BITS = 112  # 33 digits
 PROVEN_BITS = RETURNED_BITS + 8
 FIRST_PRECISION = 320  # enough for the normal equations up to κ of about 1e25
 LAST_PRECISION = 64 * FIRST_PRECISION
+BITS_PER_COLUMN = 5
 
 Ball: TypeAlias = Any
 Mpf: TypeAlias = Any
@@ -55,6 +56,17 @@ def prove(formula: Formula) -> list[Ball]:
         bits *= 2
     with precision(FIRST_PRECISION):
         return [arb(value) for value in formula(fmpq_mat)]
+
+
+def solve(A: Any, B: Any) -> Any:
+    """A⁻¹B, in balls or rationals.
+
+    Plain elimination in balls is four times as fast as flint's default, which preconditions, but
+    its radii grow by some bits with each column.
+    """
+    if isinstance(A, arb_mat) and ctx.prec >= BITS_PER_COLUMN * A.nrows():
+        return A.solve(B, algorithm="lu")
+    return A.solve(B)
 
 
 def to_mpf(ball: Ball) -> Mpf:
