@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from kappa2.algorithms.base import GROUPS
 from kappa2.algorithms.wrappers import WRAPPERS
+from kappa2.external import program_solver
 from kappa2.solvers import Library, Solver, solver
 from kappa2_problems.discovery import discover
 from kappa2_problems.errors import InputError, unknown
@@ -97,6 +98,8 @@ def get_solver(spec: SolverSpec) -> Solver:
     `file.py:function`; `cmd:PROGRAM`; or a function."""
     if not isinstance(spec, str):
         return spec if isinstance(spec, Solver) else solver(spec)
+    if spec.startswith(PROGRAM_PREFIX):
+        return program_solver(spec.removeprefix(PROGRAM_PREFIX))
     found = _load(spec) if ":" in spec else _named(spec)
     if found.library:
         found.library.require(by=spec)

@@ -1,17 +1,20 @@
 """What the adapters share: finding a library, the terms it is held to, and handing it the intercept."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
 import numpy as np
 
 from kappa2.algorithms.base import usual_cutoff
+from kappa2.fit import Fit
 from kappa2.solvers import Library, Solver, solver
 from kappa2_problems.model import Array
 
 GROUP = "Libraries"
+TIGHTEST = 1e-14  # a stopping rule on an objective in float64 cannot be met reliably below this
+PATIENCE = 1000  # iterations allowed at that tolerance
 
 
 def python_library(distribution: str, *modules: str) -> Library:
@@ -32,6 +35,22 @@ def adapter(name: str, library: Library, **declared: Any) -> Callable[[Callable[
     """
     terms = {"rank_policy": "any", "rank_cutoff": usual_cutoff, "scaled_cutoff": True}
     return solver(name=name, library=library, group=GROUP, **terms | declared)
+
+
+def glm_adapters(
+    name: str, library: Library, make: Callable[..., Callable[..., Fit]], tightest: Mapping[str, Any], **declared: Any
+) -> tuple[Solver, Solver]:
+    """A GLM solver at its defaults, and as NAME-tight. `make` takes the library's settings and returns the function.
+
+    Defaults mostly measure the stopping rule; the second solver shows what the method can do.
+    """
+    conventions = declared["conventions"]
+    default = adapter(name, library, models=tuple(conventions["links"]), **declared)(make())
+    tight = make(**tightest)
+    tight.__doc__ = f"{name} at a tolerance of {TIGHTEST:g}."
+    named = isinstance(default.promise, str)
+    promise = {"conventions": conventions | {"tolerance": TIGHTEST}} if named else {"promise": TIGHTEST}
+    return default, replace(solver(default, name=f"{name}-tight", dtypes="float64", **promise), function=tight)
 
 
 @dataclass(frozen=True)
@@ -56,10 +75,14 @@ class Intercept:
     def without(self, X: Any) -> Any:
         if self.column is None:
             return X
-        return np.delete(X, self.column, axis=1) if isinstance(X, np.ndarray) else X.tocsr()[:, self._others(X)]
+        return np.delete(X, self.column, axis=1) if isinstance(X, np.ndarray) else X[:, self.others(X.shape[1])]
 
-    def _others(self, X: Any) -> Array:
-        return np.flatnonzero(np.arange(X.shape[1]) != self.column)
+    def others(self, p: int) -> list[int]:
+        return [j for j in range(p) if j != self.column]
+
+    def fits(self, new_X: Array | None) -> bool:
+        """Whether the library can predict at these rows: it takes their constant to be the same."""
+        return new_X is not None and (self.column is None or bool((new_X[:, self.column] == self.value).all()))
 
     def restore(self, slopes: Any, intercept: Any) -> Array:
         """One value for each column of X, from the library's."""

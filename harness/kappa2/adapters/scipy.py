@@ -1,4 +1,4 @@
-"""SciPy's least-squares drivers."""
+"""SciPy: the three drivers of lstsq, and its ways to ridge and Huber regression."""
 
 import numpy as np
 from scipy import linalg
@@ -8,7 +8,8 @@ from kappa2.fit import Fit
 from kappa2.solvers import Solver
 from kappa2_problems.model import Array
 
-SCIPY = python_library("scipy")
+SCIPY = python_library("scipy", "scipy.optimize", "scipy.sparse.linalg")
+LSQR_GAVE_UP = (3, 6, 7)  # its codes for a condition number past the limit, and for too many iterations
 
 
 def _lstsq(name: str, driver: str, promise: str, method: str) -> Solver:
@@ -25,3 +26,25 @@ DRIVERS = (
     _lstsq("scipy-gelss", "gelss", "normwise", "the SVD by QR iteration"),
     _lstsq("scipy-gelsy", "gelsy", "columnwise", "pivoted QR"),
 )
+
+
+@adapter("scipy-ridge", SCIPY, models="ridge", promise=1e-6)
+def ridge(X: Array, y: Array, penalty: float) -> Fit:
+    """scipy.sparse.linalg.lsqr, whose `damp` is the square root of the penalty."""
+    from scipy.sparse.linalg import lsqr
+
+    coef, stop, iterations = lsqr(X, y, damp=penalty**0.5)[:3]
+    return Fit(coef, converged=stop not in LSQR_GAVE_UP, iterations=iterations)
+
+
+@adapter("scipy-huber", SCIPY, models="huber", promise=1e-8, conventions={"stops_on": "objective"})
+def huber(X: Array, y: Array, threshold: float, scale: float) -> Fit:
+    """scipy.optimize.least_squares with Huber's loss and the exact Jacobian, from zero."""
+    from scipy.optimize import least_squares
+
+    start = np.zeros(X.shape[1])
+    # SciPy rescales the Jacobian in place for a robust loss, so each call needs a copy.
+    result = least_squares(
+        lambda b: X @ b - y, start, lambda _: X.astype(float), loss="huber", f_scale=threshold * scale
+    )
+    return Fit(result.x, converged=result.success, iterations=result.njev)
