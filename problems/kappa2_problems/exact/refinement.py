@@ -48,7 +48,7 @@ def precondition(X: Array, weights: Array | None) -> Preconditioner | None:
             return None
         powers = exponents(largest)
         A = np.ldexp(A, -powers)
-        R = np.linalg.qr(A, mode="r")
+        R = np.asarray(np.linalg.qr(A, mode="r"))
         if not R.diagonal().all():
             return None
         S = np.linalg.inv(R)
@@ -80,7 +80,7 @@ def refine(gram: Exact, preconditioner: Preconditioner) -> list[Ball] | None:
         while True:
             residual = top * arb_mat(p + 1, 1, [*(-value for value in x), 1]) * unit
             g = _times(columns, St * _column(_times(rows, residual)))
-            size = sum(value.abs_upper() ** 2 for value in g).sqrt().upper()
+            size = sum((value.abs_upper() ** 2 for value in g), arb(0)).sqrt().upper()
             balls = [arb(value, (size * factor).upper()) for value, factor in zip(x, reach, strict=True)]
             if all(ball.rel_accuracy_bits() >= PROVEN_BITS for ball in balls):
                 return balls
