@@ -1,0 +1,188 @@
+"""The proven maximum of a problem of full rank that has no boundary rows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from flint import arb
+from mpmath import mp
+
+from kappa2_problems.errors import InputError
+from kappa2_problems.exact.data import fraction
+from kappa2_problems.exact.glm_data import LINKS, GlmData
+from kappa2_problems.exact.proof import PROVEN_BITS, Mpf, precision, to_mpf
+from kappa2_problems.model import Array
+from kappa2_problems.reference.glm.curves import CURVES
+from kappa2_problems.reference.glm.existence import positive_point
+from kappa2_problems.reference.glm.firth import FirthLikelihood, shrunken
+from kappa2_problems.reference.glm.likelihood import BallLikelihood, balls, open_rows
+from kappa2_problems.reference.glm.newton import (
+    PRECISIONS,
+    Start,
+    column_sizes,
+    enclosures,
+    float_newton,
+    predictor_size,
+)
+from kappa2_problems.reference.linear import LinearReference
+
+# No ball proves a relative digit of zero. One around zero that is this far below its scale is returned as 0.
+ZERO_BITS = 400
+
+
+class NoReferenceError(InputError):
+    """The problem has no answer that can be proven. The message says why."""
+
+
+@dataclass(frozen=True)
+class Maximum:
+    coef: tuple[Mpf, ...]
+    se: tuple[Mpf, ...]
+    deviance: Mpf
+    dispersion: Mpf
+
+
+def easy_start(data: GlmData) -> Start | None:
+    """The maximum in floats, if they find it. Proving it then also proves that the estimate exists."""
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+        X = data.X.astype(np.float64)
+        for target, weights in _targets(data):
+            weighted = X.T * weights
+            if found := float_newton(data, np.linalg.solve(weighted @ X, weighted @ target)):
+                return found
+    return None
+
+
+def maximum(data: GlmData, start: Start | None, kind: type[BallLikelihood] = BallLikelihood) -> Maximum:
+    if not data.X.shape[1]:
+        return _first_proven(_without_columns(data))
+    if (edge := open_rows(data)).any() and data.link != "sqrt":
+        # The likelihood is linear in a direction that only open rows feel, so it is greatest at an end.
+        closed = data.X[~edge]
+        if not len(closed) or LinearReference.of(closed, np.zeros(len(closed))).rank < data.X.shape[1]:
+            raise _on_edge(data)
+    return _first_proven(enclosures(data, start or _valid_start(data), kind))
+
+
+def firth_maximum(data: GlmData) -> Maximum:
+    """The highest of the proven local maxima that several starting points lead to."""
+    if not data.X.shape[1]:
+        return maximum(data, None)
+    found = []
+    for easier in shrunken(data):
+        with suppress(NoReferenceError):
+            start = easy_start(easier)
+            beta = exact_vector(maximum(easier, None).coef) if start is None else start.beta
+            found.append(maximum(data, Start(beta), FirthLikelihood))
+    if not found:
+        raise _unproven()
+    with precision(PRECISIONS[1]):
+        objective = FirthLikelihood(data)
+        return max(found, key=lambda each: objective.value(balls(exact_vector(each.coef))).mid())
+
+
+def exact_vector(values: Any) -> Array:
+    return np.array([fraction(value) for value in values], dtype=object)
+
+
+def _targets(data: GlmData) -> Iterator[tuple[Array, Array]]:
+    """Values for Xβ to approach, with weights: the link of a smoothed y, and then that of its mean."""
+    link = CURVES[data.family, data.link]
+    y, w, offset = (values.astype(np.float64) for values in (data.y, data.weights, data.offset))
+    mean: Any = np.average(y, weights=w)
+    mean = np.clip(mean, 2.0**-30, 1 - 2.0**-30) if data.family == "binomial" else mean or 1.0
+    smoothed = (3 * y + mean) / 4
+    yield link.of_mean(smoothed) - offset, w * link.information(link.of_mean(smoothed))
+    if link.valid_sign:
+        yield link.of_mean(mean) - link.valid_sign * np.min(link.valid_sign * offset) + 0 * y, w
+
+
+def _valid_start(data: GlmData) -> Start:
+    with np.errstate(all="ignore"), precision(PRECISIONS[0]), suppress(InputError, OverflowError):
+        likelihood = BallLikelihood(data)
+        for target, _ in _targets(data):
+            beta = exact_vector(LinearReference.of(data.X, target, data.weights).coef)
+            if likelihood.value(balls(beta)).is_finite() and _is_valid(likelihood, balls(beta)):
+                return Start(beta)
+    sign = CURVES[data.family, data.link].valid_sign
+    point = positive_point(sign * data.X, sign * data.offset) if sign else np.zeros(data.X.shape[1])
+    if point is None:
+        raise _no_valid_means(data)
+    return Start(point)
+
+
+def _is_valid(likelihood: BallLikelihood, beta: Array) -> bool:
+    sign = likelihood.link.valid_sign
+    return not sign or bool((sign * likelihood.predictor(beta) > 0).all())
+
+
+def _without_columns(data: GlmData) -> Iterator[tuple[BallLikelihood, Array, int]]:
+    for bits in PRECISIONS:
+        with precision(bits):
+            likelihood = BallLikelihood(data)
+        yield likelihood, np.zeros(0, dtype=object), bits
+
+
+def _first_proven(boxes: Iterator[tuple[BallLikelihood, Array, int]]) -> Maximum:
+    for likelihood, box, bits in boxes:
+        with precision(bits), suppress(ArithmeticError):  # too wide as yet
+            return _read(likelihood, box)
+    raise _unproven()
+
+
+def _read(likelihood: BallLikelihood, box: Array) -> Maximum:
+    data, eta = likelihood.data, likelihood.predictor(box)
+    sizes = column_sizes(data)
+    scale = predictor_size(data, box, sizes)
+    if not _is_valid(likelihood, box):
+        inside = likelihood.link.valid_sign * eta
+        if not len(box):
+            raise _no_valid_means(data)
+        edge = open_rows(data)
+        if (inside[~edge] > 0).all() and any(entry < 0 or _is_zero(entry, scale) for entry in inside[edge]):
+            raise _on_edge(data)
+        raise ArithmeticError
+    coef = tuple(_digits(ball, scale / size) for ball, size in zip(box, sizes, strict=True))
+    df, total = len(eta) - len(box), likelihood.weights.sum()
+    mass = (likelihood.weights * likelihood.y).sum() if data.family == "poisson" else total
+    saturated = not df and not isinstance(likelihood, FirthLikelihood)
+    deviance = _digits(arb(0) if saturated else likelihood.deviances(eta).sum(), mass)
+    dispersion = arb(1)
+    if data.family == "gamma":  # Pearson's estimate
+        if not df:
+            return Maximum(coef, (mp.nan,) * len(box), deviance, mp.nan)
+        relative = likelihood.y / likelihood.link.mean(eta) - 1
+        dispersion = (likelihood.weights * relative * relative).sum() / df
+        dispersion = arb(0) if _is_zero(dispersion, total) else dispersion
+    inverse = likelihood.gram(likelihood.information(eta)).inv()
+    se = tuple(_digits((inverse[j, j] * dispersion).sqrt()) for j in range(len(box)))
+    return Maximum(coef, se, deviance, _digits(dispersion))
+
+
+def _is_zero(ball: Any, scale: Any) -> bool:
+    return bool(ball.contains(0) and abs(ball) <= scale * arb(2) ** -ZERO_BITS)
+
+
+def _digits(ball: Any, scale: Any = 0) -> Mpf:
+    if _is_zero(ball, scale):
+        return mp.zero
+    if not ball.rel_accuracy_bits() >= PROVEN_BITS:
+        raise ArithmeticError
+    return to_mpf(ball)
+
+
+def _on_edge(data: GlmData) -> NoReferenceError:
+    return NoReferenceError(
+        f"Under the {data.link} link the maximum lies on the edge of the parameter space, where a fitted mean is "
+        f"{int(data.family == 'binomial')}. No estimate is given. The {LINKS[data.family][0]} link has no such edge."
+    )
+
+
+def _no_valid_means(data: GlmData) -> NoReferenceError:
+    return NoReferenceError(f"No coefficients put every mean inside its range under the {data.link} link.")
+
+
+def _unproven() -> NoReferenceError:
+    return NoReferenceError(f"The maximum could not be proven with {PRECISIONS[-1]} bits. No estimate is given.")
