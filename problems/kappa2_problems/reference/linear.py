@@ -1,11 +1,13 @@
 """The proven least-squares fit, from the exact Gram matrix of [X y]."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_mat, ctx, fmpq
 from mpmath import mp
 
 from kappa2_problems.errors import InputError
@@ -14,23 +16,46 @@ from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import Exact, to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, to_mpf
 from kappa2_problems.exact.rank import independent_columns
+from kappa2_problems.model import Array
+from kappa2_problems.reference.balls import Numbers, exported, objects
+from kappa2_problems.reference.rows import Data, Rows
+from kappa2_problems.reference.statistics import Statistics
 
 MAX_COLUMNS = 2000  # the Gram matrix has p² big integers, and its solve takes p³ operations on them
 
 
+class _Given:
+    """An attribute that gives the balls of the same name, from a part of the reference, as mpmath numbers."""
+
+    def __init__(self, part: str, convert: Callable[[Any], Any]) -> None:
+        self._part, self._convert = part, convert
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, reference: Any, owner: type | None = None) -> Any:
+        if reference is None:
+            return self
+        value = vars(reference)[self._name] = self._convert(getattr(getattr(reference, self._part), self._name))
+        return value
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearReference:
-    """Each quantity is proven when it is first read. The data is not kept: later edits change nothing."""
+    """Each quantity is proven when it is first read. The data is copied: later edits change nothing."""
 
     gram: Exact  # [X y]ᵀ W [X y]
     rows: int  # of positive weight
+    data: Data | None = None
+    _known: dict[tuple[str, int], Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any = None) -> "LinearReference":
         X, y, weights = regression(X, y, weights)
         if X.shape[1] > MAX_COLUMNS:
             raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-        return cls(gram(X, y, weights), len(X) if weights is None else int(np.count_nonzero(weights)))
+        data = Data(X.copy(), y.copy(), None if weights is None else weights.copy())
+        return cls(gram(X, y, weights), len(X) if weights is None else int(np.count_nonzero(weights)), data)
 
     @property
     def columns(self) -> int:
@@ -52,25 +77,41 @@ class LinearReference:
     @cached_property
     def coef(self) -> tuple[Mpf, ...]:
         """The coefficients; those of minimum norm when the rank is short."""
-        return tuple(map(to_mpf, prove(lambda matrix: self.solution(matrix).entries())))
+        return tuple(map(to_mpf, self.coef_balls))
 
     @property
     def rss(self) -> Mpf:
         """The weighted sum of squared residuals."""
-        return to_mpf(self._rss)
+        return to_mpf(self.rss_ball)
 
     @cached_property
     def se(self) -> tuple[Mpf, ...]:
         """Square roots of the diagonal of (XᵀWX)⁺ × rss / df_resid; NaN when df_resid is 0."""
-        if not self.df_resid:
-            return (mp.nan,) * self.columns
+        return tuple(map(exported, Statistics(self, Fraction(self.rows), False).se))
 
-        def diagonal(matrix: Any) -> list[Any]:
-            inverse = self.inverse(matrix)
-            return [inverse[j, j] / self.gram.flint_unit for j in range(self.columns)]
+    @property
+    def df_model(self) -> int:
+        return self.statistics.df_model
 
+    # docs/references.md defines each of these.
+    sigma, mse, sst, ssr, msr, f, f_p, r2, adj_r2 = (_Given("statistics", exported) for _ in range(9))
+    t, p, vif, sequential_ss = (_Given("statistics", lambda balls: tuple(Numbers(balls))) for _ in range(4))
+    cov, studentized, studentized_external, cooks, dffits = (_Given("statistics", Numbers) for _ in range(5))
+    fitted, residuals, leverage = (_Given("by_row", Numbers) for _ in range(3))
+
+    def contrast(self, c: Any) -> tuple[Mpf, Mpf]:
+        """cᵀβ and its standard error, for a c that gives the same value in every least-squares solution."""
+        row = numbers("c", c)
+        if row.shape != (self.columns,):
+            raise InputError(f"A contrast has one number for each of the {self.columns} columns, not {row.shape}.")
+        exact = Exact.of(row[None])
+        ints = to_flint(exact.ints)
+        if self.rank < self.columns and to_flint(np.vstack([self.gram.ints[:-1, :-1], exact.ints])).rank() > self.rank:
+            raise InputError("The contrast is not estimable: it is no combination of the rows of X.")
+        unit = exact.flint_unit**2 / self.gram.flint_unit
+        (variance,) = prove(lambda m: (m(ints) * self.inverse(m) * m(ints).transpose() * unit).entries())
         with precision(FIRST_PRECISION):
-            return tuple(to_mpf((entry * self._rss / self.df_resid).sqrt()) for entry in prove(diagonal))
+            return self.predict(row[None])[0], exported((variance * self.statistics.mse).sqrt())
 
     def predict(self, X: Any) -> tuple[Mpf, ...]:
         """X times the exact coefficients, proven however much the terms cancel."""
@@ -84,7 +125,8 @@ class LinearReference:
     def without(self, dropped: list[int]) -> "LinearReference":
         """The fit on the other columns."""
         kept = np.delete(np.arange(self.columns + 1), dropped)
-        return LinearReference(self.gram[np.ix_(kept, kept)], self.rows)
+        data = self.data and self.data._replace(X=self.data.X[:, kept[:-1]])
+        return LinearReference(self.gram[np.ix_(kept, kept)], self.rows, data)
 
     # The formulas below run on balls or on rationals, as `matrix` says, in the unit of `gram.ints`.
 
@@ -95,42 +137,107 @@ class LinearReference:
         if not self.rank:
             return matrix(self.columns, 1)
         # The normal equations of the basis, Cβ = c, imply the rest. Their shortest solution is C⁺c.
-        C = self._block(matrix, self.basis, range(self.columns))
-        return C.transpose() * (C * C.transpose()).solve(self._block(matrix, self.basis, [-1]))
+        C = self.block(matrix, self.basis, range(self.columns))
+        return C.transpose() * (C * C.transpose()).solve(self.block(matrix, self.basis, [-1]))
 
     def inverse(self, matrix: Any, scales: Any = None) -> Any:
         """(S XᵀWX S)⁺, for a diagonal matrix S of column scales that defaults to the identity."""
         if not self.rank:
             return matrix(self.columns, self.columns)
-        square = self._block(matrix, self.basis, self.basis)
+        if scales is None:
+            return self._once("inverse", matrix, lambda square: self._pseudo_inverse(matrix, square, None))
+        return self._pseudo_inverse(matrix, matrix(self._square), scales)
+
+    def _pseudo_inverse(self, matrix: Any, square: Any, scales: Any) -> Any:
         if self.rank == self.columns:
             return (square if scales is None else scales * square * scales).inv()
         # XᵀWX = Cᵀ square⁻¹ C, where C has full row rank.
-        C = self._block(matrix, self.basis, range(self.columns))
+        C = self.block(matrix, self.basis, range(self.columns))
         C = C if scales is None else C * scales
         lift = (C * C.transpose()).solve(C)
         return lift.transpose() * square * lift
 
-    def _basic_solution(self, matrix: Any) -> Any:
-        return self._block(matrix, self.basis, self.basis).solve(self._block(matrix, self.basis, [-1]))
+    def residual_squares(self, matrix: Any) -> Any:
+        """The RSS, in the units of the data."""
+        rss = self.block(matrix, [-1], [-1])
+        if self.rank:
+            rss = rss - self.block(matrix, [-1], self.basis) * self._basic_solution(matrix)
+        return rss[0, 0] * self.gram.flint_unit
 
-    def _block(self, matrix: Any, rows: Any, columns: Any) -> Any:
+    def block(self, matrix: Any, rows: Any, columns: Any) -> Any:
         return matrix(to_flint(self.gram.ints.take(rows, axis=0).take(columns, axis=1)))
 
-    @cached_property
-    def _rss(self) -> Ball:
-        def sums_of_squares(matrix: Any) -> list[Any]:
-            total = rss = self._block(matrix, [-1], [-1])
-            if self.rank:
-                rss = total - self._block(matrix, [-1], self.basis) * self._basic_solution(matrix)
-            # Beside a proven total, a stubborn ball around zero is taken to rationals early.
-            return [value[0, 0] * self.gram.flint_unit for value in (rss, total)]
+    def _basic_solution(self, matrix: Any) -> Any:
+        return self._once("solution", matrix, lambda square: square.solve(self.block(matrix, self.basis, [-1])))
 
-        return prove(sums_of_squares)[0] if self.df_resid else arb(0)
+    def _once(self, name: str, matrix: Any, formula: Callable[[Any], Any]) -> Any:
+        """A formula in the Gram matrix of the basis, which many quantities need at the same precision."""
+        key = name, ctx.prec if matrix is arb_mat else 0
+        if key not in self._known:
+            self._known[key] = formula(matrix(self._square))
+        return self._known[key]
+
+    @cached_property
+    def _square(self) -> Any:
+        return self.block(lambda ints: ints, self.basis, self.basis)
+
+    # What the statistics are built from.
+
+    @cached_property
+    def coef_balls(self) -> list[Ball]:
+        return prove(lambda matrix: self.solution(matrix).entries())
+
+    @cached_property
+    def rss_ball(self) -> Ball:
+        if not self.df_resid:
+            return arb(0)
+        # Beside a proven value, a stubborn ball around zero is taken to rationals early.
+        return prove(lambda matrix: [self.residual_squares(matrix), matrix([[1]])[0, 0]])[0]
+
+    @cached_property
+    def inverse_diagonal(self) -> Array:
+        def diagonal(matrix: Any) -> list[Any]:
+            inverse, unit = self.inverse(matrix), self.gram.flint_unit
+            return [inverse[j, j] / unit for j in range(self.columns)]
+
+        return objects(prove(diagonal))
+
+    @cached_property
+    def constant(self) -> int | None:
+        """The first column that holds one nonzero value in all the rows of positive weight."""
+        X, _, weights = self._data
+        rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
+        first = X[rows[0]]
+        candidates = np.flatnonzero((first != 0) & (X[rows[-8:]] == first).all(axis=0))
+        return next((int(j) for j in candidates if (X[rows, j] == first[j]).all()), None)
+
+    def total_squares(self, centered: bool) -> Any:
+        """Of y about zero or about its weighted mean, as a rational."""
+        sums, c = self.gram, self.constant
+        if not centered:
+            return sums.ints[-1, -1] * sums.flint_unit
+        if c is None:
+            _, y, weights = self._data
+            sums, c = gram(np.ones((len(y), 1)), y, weights), 0
+        return (sums.ints[-1, -1] - fmpq(sums.ints[c, -1] ** 2, sums.ints[c, c])) * sums.flint_unit
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return Statistics(self, Fraction(self.rows), self.constant is not None)
+
+    @cached_property
+    def by_row(self) -> Rows:
+        return Rows(self, self._data)
+
+    @property
+    def _data(self) -> Data:
+        if self.data is None:
+            raise ValueError("this reference was made from a Gram matrix alone, without its rows")
+        return self.data
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickling rounds an mpf to the receiver's precision, so only the integers travel.
-        return LinearReference, (self.gram, self.rows)
+        return LinearReference, (self.gram, self.rows, self.data)
 
     def __repr__(self) -> str:
         coef = ", ".join(mp.nstr(value, 30) for value in self.coef)
