@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: report test lint asv speed
+.PHONY: report test lint asv bench publish speed
 
 report: $(READY)
 	$(BIN)/kappa2 run
@@ -21,7 +21,17 @@ asv: $(READY)
 	$(BIN)/asv machine --yes
 	$(BIN)/asv run --python=same --set-commit-hash $$(git rev-parse HEAD)
 	$(BIN)/asv publish
-	@echo "To see the site: $(BIN)/asv preview"
+	$(BIN)/python -m kappa2.history .asv/html
+	@echo "To see the site: $(BIN)/asv preview, and open /accuracy.html"
+
+# Saves a run. With COMPARE=0001 it also compares with that one.
+bench: $(READY)
+	$(BIN)/pytest benchmarks/timings.py --benchmark-autosave --benchmark-columns=min,median,iqr,rounds \
+		$(if $(COMPARE),--benchmark-compare=$(COMPARE))
+
+# Rebuilds the report and the headline figure that are kept in reports/.
+publish: $(READY)
+	$(BIN)/python benchmarks/publish.py
 
 speed: $(READY)
 	$(BIN)/python benchmarks/speed.py

@@ -152,9 +152,7 @@ def commands():
         more = ["--replicates", str(replicates), "--jobs"]
         two, one, theirs = side_by_side(*(partial(command, *run, *more, k) for k in "21"), partial(qr_solve, X, y))
         cases = len(load_suite("kappa", replicates=replicates))
-        print(
-            f"| The sweep, {cases:,} problems | {two:.2f} s | `qr_solve` for each | {theirs * cases / two:.1f}× as fast |"
-        )
+        print(f"| {cases:,} problems | {two:.2f} s | `qr_solve` for each | {theirs * cases / two:.1f}× as fast |")
         print(f"| The same | {two:.2f} s | `--jobs 1` | {one / two:.2f}× as fast |")
 
 
