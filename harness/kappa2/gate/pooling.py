@@ -1,0 +1,112 @@
+"""The rule for digits: means over pools of problems, with a wider margin for a narrower pool.
+
+On identical input, one problem's error moves by up to 3.7 digits between BLAS kernels, the mean
+of 30 by 0.7, and the mean of hundreds by 0.3. benchmarks/gate.py measures what is left of the margins.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf, log10, sqrt
+from statistics import StatisticsError, fmean, linear_regression
+
+from kappa2.gate.baseline import Baseline
+from kappa2.gate.findings import OVERALL, SYMPTOM, Finding, Status, cause_of, listed, telling
+from kappa2.gate.measurement import Draws, Measurement, grouped
+from kappa2.report.blocks import counted
+
+SHARED_DRIFT = 0.45  # digits by which a kernel can move all problems the same way
+OWN_DRIFT = 3.2  # digits over √n: five standard deviations of the difference between two means
+USUAL_SPREAD = 0.6  # the standard deviation of the draws of a cell, in digits, up to which OWN_DRIFT holds
+MOST_WIDENING = 2  # a squared quantity, such as the RSS, spreads twice as far
+MOST_PER_CELL = 3  # digits, so that one cell that flips across a cutoff cannot carry a pool
+FEWEST_PROBLEMS = 6  # fewer may all be one matrix, whose errors move together
+STEEP = 0.25  # digits lost for each tenfold κ, from which a loss is said to grow with it
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of one quantity in one cell."""
+
+    draws: Draws
+    quantity: str
+    before: float
+    now: float
+    variance: float
+
+    @property
+    def loss(self) -> float:
+        return max(-MOST_PER_CELL, min(self.before - self.now, MOST_PER_CELL))
+
+
+@dataclass(frozen=True)
+class Pool:
+    family: str
+    where: str
+    quantity: str
+    changes: Sequence[Change]
+    problems: int
+    loss: float
+    margin: float
+
+
+def pools(before: Baseline, now: Measurement) -> Iterator[Pool]:
+    """For each quantity: everything, each dtype, each family, each value of a family's parameter, each cell."""
+    members: dict[tuple[str, str, str], list[Change]] = {}
+    for family, cells in now.cells.items():
+        for name, draws in cells.items():
+            if (old := before.cells.get(family, {}).get(name)) is None:
+                continue
+            dtype = draws.rows[0].dtype
+            places = [(OVERALL, ""), (OVERALL, f"in {dtype}"), (family, ""), (family, f"in {dtype}")]
+            places += [(family, f"at {key} {value} in {dtype}") for key, value in draws.parameters.items()]
+            for quantity in sorted(old.digits.keys() & draws.digits.keys()):
+                values = draws.digits[quantity]
+                mean = fmean(values)
+                variance = sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
+                change = Change(draws, quantity, old.digits[quantity], mean, variance)
+                for place in (*places, (family, f"at {name}")):
+                    members.setdefault((*place, quantity), []).append(change)
+    for key, changes in members.items():
+        sizes = [len(change.draws.solves) for change in changes]
+        if (problems := sum(sizes)) >= FEWEST_PROBLEMS:
+            widening = min(max(1, sqrt(fmean([c.variance for c in changes], sizes)) / USUAL_SPREAD), MOST_WIDENING)
+            margin = SHARED_DRIFT + widening * OWN_DRIFT / sqrt(problems)
+            yield Pool(*key, changes, problems, fmean([c.loss for c in changes], sizes), margin)
+
+
+def digit_changes(before: Baseline, now: Measurement) -> Iterator[Finding]:
+    moved = (pool for pool in pools(before, now) if abs(pool.loss) > pool.margin)
+    for (_, lost), found in grouped(moved, lambda pool: (pool.family, pool.loss > 0)).items():
+        clearest = max(found, key=lambda pool: (pool.quantity == "coef", abs(pool.loss) / pool.margin))
+        yield _finding("failed" if lost else "better", clearest, [pool.quantity for pool in found])
+
+
+def _finding(status: Status, pool: Pool, quantities: list[str]) -> Finding:
+    sizes = [len(change.draws.solves) for change in pool.changes]
+    was, now = fmean([c.before for c in pool.changes], sizes), fmean([c.now for c in pool.changes], sizes)
+    where = f" {pool.where}" if pool.where else ""
+    text = (
+        f"{pool.quantity} {'lost' if status == 'failed' else 'gained'} {abs(was - now):.1f} digits{where}: "
+        f"from {was:.1f} to {now:.1f}, as the mean of {counted(pool.problems, 'problem')}"
+    )
+    if others := [quantity for quantity in quantities if quantity != pool.quantity]:
+        text += f"; likewise {listed(others)}"
+    if status != "failed":
+        return Finding(status, pool.family, text)
+    example = telling([row for c in pool.changes if c.loss >= pool.loss - 1e-9 for row in c.draws.measured[c.quantity]])
+    cause = _pattern(pool.changes) if SYMPTOM.search(example.reason) else cause_of(example.reason)
+    return Finding(status, pool.family, text, example, cause)
+
+
+def _pattern(changes: Sequence[Change]) -> str:
+    """What the loss goes with. The judge names no cause for an error that is within the promise."""
+    facts = [(c.draws.rows[0].kappa or inf, c.draws.rows[0].kappa_scaled or inf, c.before - c.now) for c in changes]
+    points = [(log10(raw / scaled), log10(scaled), loss) for raw, scaled, loss in facts if max(raw, scaled) < inf]
+    for axis, cause in enumerate(("depends on the scale of the columns", "grows with κ, as when a step loses κ²")):
+        xs = [point[axis] for point in points]
+        try:
+            if linear_regression(xs, [point[2] for point in points]).slope > STEEP and max(xs) - min(xs) > 2:
+                return cause
+        except StatisticsError:
+            continue
+    return "larger rounding errors or an earlier stop, with no trend in κ or scale"
