@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import TypeAlias
 
-import cloudpickle
 import pebble
 import psutil
 
@@ -17,6 +16,7 @@ from kappa2.record import CaseResult
 from kappa2.registry import SolverSpec, get_solvers
 from kappa2.runner import worker
 from kappa2.runner.processes import context, kill_worker, usable_cores
+from kappa2.runner.shipping import ship
 from kappa2.runner.watch import GIGABYTE, Watched
 from kappa2.runner.worker import PROCESS, SLOT_SIZE, Task
 from kappa2_problems.errors import InputError, unknown
@@ -59,11 +59,7 @@ class Parcel:
 
     @classmethod
     def of(cls, specs: Sequence[SolverSpec]) -> "Parcel":
-        names = [solver.name for solver in get_solvers(specs)]
-        try:
-            return cls(names, cloudpickle.dumps(list(specs)))
-        except Exception as error:
-            raise InputError(f"The solver cannot be sent to a worker process: {error}") from error
+        return cls([solver.name for solver in get_solvers(specs)], ship(specs))
 
 
 def grade_all(cases: Iterable[Case], specs: Sequence[SolverSpec], settings: Settings) -> Batches:
