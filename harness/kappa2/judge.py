@@ -1,6 +1,7 @@
 """From a solver's outcome to verdicts. One set of rules serves every model and quantity."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import inf, isnan, log10
 
 import numpy as np
@@ -18,21 +19,26 @@ class Outcome:
     seconds: float | None = None
     warning: str = ""  # the first that is relevant
     peak_bytes: int | None = None
+    # By field: a warning that came only when fields were read, and so says nothing of the coefficients.
+    late_warnings: Mapping[str, str] = field(default_factory=dict)
 
 
 def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
-    result = _checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result
+    result = checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result
     with np.errstate(all="ignore"):
         if isinstance(result, Failure):
             covered = result.verdict != "unsupported" and truth.covers(solver)
-            record = Record("coef", None, truth.bound, None, *result)
-            return Solve(solver.name, outcome.seconds, outcome.warning, covered, (record,))
-        signal = _signal(result, outcome.warning)
-        records = tuple(_record(score, signal) for score in truth.scores(solver, result))
+            failure = Record("coef", None, truth.bound, None, *result)
+            return Solve(solver.name, outcome.seconds, outcome.warning, covered, (failure,))
+        signal = signal_of(result, outcome.warning)
+        records = tuple(
+            record(score, signal or outcome.late_warnings.get(score.quantity, ""))
+            for score in truth.scores(solver, result)
+        )
         return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records, outcome.peak_bytes)
 
 
-def _checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
+def checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
     """The fit in float64 arrays of the expected shapes, or what is wrong with it."""
     arrays = {}
     for name, value in {"coef": fit.coef, **fit.fields}.items():
@@ -58,18 +64,20 @@ def _checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
     return Fit(**arrays)
 
 
-def _signal(fit: Fit, warning: str) -> str:
+def signal_of(fit: Fit, warning: str) -> str:
     """What the caller cannot miss. A reported rank is not among these."""
     if warning:
         return warning
     if fit.converged == 0:
         return "not converged"
+    if fit.separated:
+        return "claimed separation"
     if not np.isfinite(fit.coef).all():
         return "a NaN coefficient" if np.isnan(fit.coef).any() else "an infinite coefficient"
     return ""
 
 
-def _record(score: Score, signal: str) -> Record:
+def record(score: Score, signal: str) -> Record:
     error = inf if isnan(score.error) else float(score.error)
     bound = inf if isnan(score.bound) else float(score.bound)
     verdict: Verdict

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from kappa2.fields.conventions import OVERWRITES, SPARSE
+from kappa2.external import CrashError
+from kappa2.fields.glm import claims_separation
 from kappa2.fit import Fit
 from kappa2.judge import Outcome
 from kappa2.record import Failure
@@ -46,6 +48,9 @@ NEUTRAL: dict[str, Callable[[Problem], Any]] = {
 def unsupported(solver: Solver, problem: Problem) -> Failure | None:
     if problem.model not in solver.models:
         return Failure("unsupported", f"does not fit {problem.model} models")
+    links = solver.conventions.get("links", {}).get(problem.model)
+    if links is not None and (link := {**problem.offers, **problem.needs}.get("link")) not in links:
+        return Failure("unsupported", f"does not take the {link} link")
     if problem.X.dtype.name not in solver.dtypes:
         return Failure("unsupported", f"does not take {problem.X.dtype.name}")
     if problem.storage in SPARSE_STORAGES and not SPARSE.of(solver.conventions):
@@ -77,8 +82,9 @@ def arguments(solver: Solver, problem: Problem) -> tuple[Any, Any, dict[str, Any
 def call(solver: Solver, problem: Problem, instead: Callable[..., Fit] | None = None) -> Outcome:
     if failure := unsupported(solver, problem):
         return Outcome(failure)
+    solver.load()
     X, y, keywords = arguments(solver, problem)
-    seconds = None
+    seconds, early = None, None
     result: Fit | Failure
     # NumPy's defaults, which are also put back if the solver changes them.
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
@@ -86,16 +92,29 @@ def call(solver: Solver, problem: Problem, instead: Callable[..., Fit] | None = 
         try:
             start = perf_counter()
             fit = (instead or solver)(X, y, **keywords)
-            seconds = perf_counter() - start
+            seconds, early = perf_counter() - start, len(caught)
+            lazy = [name for name, value in fit.fields.items() if callable(value)]
             result = Fit(fit.coef, **{name: getattr(fit, name) for name in fit.fields})
+            seconds = seconds if result.seconds is None else float(result.seconds)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            result = Failure("crashed" if isinstance(error, SystemExit) else "refused", _message(type(error), error))
+            died = isinstance(error, SystemExit | CrashError)
+            result = Failure("crashed" if died else "refused", _message(type(error), error))
+    signals = _relevant(solver, caught[:early])
+    if isinstance(result, Failure):
+        return Outcome(result, seconds, next(iter(signals), ""))
+    if problem.model != "gaussian" and result.separated is None and any(map(claims_separation, signals)):
+        result.fields["separated"] = True
+    # Fields share their work, so any of them may be the one that a late warning speaks of.
+    late = _relevant(solver, caught[early:])
+    return Outcome(result, seconds, next(iter(signals), ""), late_warnings=dict.fromkeys(lazy, late[0]) if late else {})
+
+
+def _relevant(solver: Solver, caught: list[warnings.WarningMessage]) -> list[str]:
     messages = (_message(each.category, each.message) for each in caught if not issubclass(each.category, NO_SIGNAL))
     harmless = (DEPRECATION, *solver.harmless_warnings)
-    relevant = (message for message in messages if not any(re.search(pattern, message) for pattern in harmless))
-    return Outcome(result, seconds, next(relevant, ""))
+    return [message for message in messages if not any(re.search(pattern, message) for pattern in harmless)]
 
 
 def peak_bytes(solver: Solver, problem: Problem) -> Outcome:
@@ -104,9 +123,12 @@ def peak_bytes(solver: Solver, problem: Problem) -> Outcome:
     def traced(X: Any, y: Any, **keywords: Any) -> Fit:
         tracemalloc.start()
         try:
-            return Fit(solver(X, y, **keywords).coef)
+            fit = solver(X, y, **keywords)
+            peak = tracemalloc.get_traced_memory()[1]
+            if fit.seconds is None:  # one that times itself runs in another process, out of sight
+                peaks.append(peak)
+            return Fit(fit.coef)
         finally:
-            peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
     peaks: list[int] = []

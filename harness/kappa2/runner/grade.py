@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from kappa2.judge import Outcome, judge
 from kappa2.metrics import models
 from kappa2.record import CaseResult, Facts, Record, Solve
 from kappa2.runner.call import call, peak_bytes, unsupported
+from kappa2.runner.invariance import Invariances
 from kappa2.solvers import Solver
 from kappa2_problems.model import Case
 
@@ -19,7 +21,11 @@ TRACED_ENTRIES = 20_000  # memory is measured from this size on, in a second cal
 
 
 def grade(
-    case: Case, solvers: Sequence[Solver], route: str = "proven", watch: Watch = lambda _, run: run()
+    case: Case,
+    solvers: Sequence[Solver],
+    route: str = "proven",
+    watch: Watch = lambda _, run: run(),
+    traced_entries: int = TRACED_ENTRIES,
 ) -> CaseResult:
     problem = case.build()
 
@@ -30,7 +36,7 @@ def grade(
 
     def outcome(solver: Solver) -> Outcome:
         found = watch(solver, lambda: call(solver, problem))
-        if found.seconds is None or problem.X.size < TRACED_ENTRIES or not case.id.endswith("/draw:0"):
+        if found.seconds is None or problem.X.size < traced_entries or not case.id.endswith("/draw:0"):
             return found
         return replace(found, peak_bytes=watch(solver, lambda: peak_bytes(solver, problem)).peak_bytes)
 
@@ -39,6 +45,9 @@ def grade(
         return result(
             None, [Solve(name, None, "", False, (Record("coef", None, None, None, *why),)) for name, why in declined]
         )
+    if problem.invariance:
+        checks = Invariances(problem)
+        return result(checks.facts, [checks.solve(solver, partial(watch, solver)) for solver in solvers])
     with np.errstate(all="ignore"):  # bounds overflow to inf on hopeless problems, as they should
         truth = models()[problem.model].truth(problem, route)
         facts = truth.facts

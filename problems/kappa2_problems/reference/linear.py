@@ -14,8 +14,9 @@ from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import numbers, regression
 from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import Exact, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, to_mpf
+from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, solve, to_mpf
 from kappa2_problems.exact.rank import independent_columns
+from kappa2_problems.exact.refinement import Preconditioner, precondition, refine
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import Numbers, exported, objects
 from kappa2_problems.reference.rows import Data, Rows
@@ -64,7 +65,13 @@ class LinearReference:
     @cached_property
     def basis(self) -> list[int]:
         """Independent columns that span all the others."""
+        if self._preconditioner:
+            return list(range(self.columns))
         return independent_columns(self.gram.ints[:-1, :-1], at_most=self.rows)
+
+    @cached_property
+    def _preconditioner(self) -> Preconditioner | None:
+        return precondition(self.data.X, self.data.weights) if self.data else None
 
     @property
     def rank(self) -> int:
@@ -138,7 +145,7 @@ class LinearReference:
             return matrix(self.columns, 1)
         # The normal equations of the basis, Cβ = c, imply the rest. Their shortest solution is C⁺c.
         C = self.block(matrix, self.basis, range(self.columns))
-        return C.transpose() * (C * C.transpose()).solve(self.block(matrix, self.basis, [-1]))
+        return C.transpose() * solve(C * C.transpose(), self.block(matrix, self.basis, [-1]))
 
     def inverse(self, matrix: Any, scales: Any = None) -> Any:
         """(S XᵀWX S)⁺, for a diagonal matrix S of column scales that defaults to the identity."""
@@ -150,11 +157,12 @@ class LinearReference:
 
     def _pseudo_inverse(self, matrix: Any, square: Any, scales: Any) -> Any:
         if self.rank == self.columns:
-            return (square if scales is None else scales * square * scales).inv()
+            identity = matrix(to_flint(np.eye(self.rank, dtype=int)))
+            return solve(square if scales is None else scales * square * scales, identity)
         # XᵀWX = Cᵀ square⁻¹ C, where C has full row rank.
         C = self.block(matrix, self.basis, range(self.columns))
         C = C if scales is None else C * scales
-        lift = (C * C.transpose()).solve(C)
+        lift = solve(C * C.transpose(), C)
         return lift.transpose() * square * lift
 
     def residual_squares(self, matrix: Any) -> Any:
@@ -168,7 +176,7 @@ class LinearReference:
         return matrix(to_flint(self.gram.ints.take(rows, axis=0).take(columns, axis=1)))
 
     def _basic_solution(self, matrix: Any) -> Any:
-        return self._once("solution", matrix, lambda square: square.solve(self.block(matrix, self.basis, [-1])))
+        return self._once("solution", matrix, lambda square: solve(square, self.block(matrix, self.basis, [-1])))
 
     def _once(self, name: str, matrix: Any, formula: Callable[[Any], Any]) -> Any:
         """A formula in the Gram matrix of the basis, which many quantities need at the same precision."""
@@ -185,7 +193,8 @@ class LinearReference:
 
     @cached_property
     def coef_balls(self) -> list[Ball]:
-        return prove(lambda matrix: self.solution(matrix).entries())
+        refined = refine(self.gram, self._preconditioner) if self._preconditioner else None
+        return refined or prove(lambda matrix: self.solution(matrix).entries())
 
     @cached_property
     def rss_ball(self) -> Ball:

@@ -1,7 +1,7 @@
 """One fit, laid beside the answer and the promise that it is judged by."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from kappa2.solvers import Solver
 from kappa2_problems.model import Array
 
 GONE = 1e-3  # a direction counts as cut when this little of it is left in the solution
+BENIGN_KAPPA = 30  # no relative cutoff in use comes near its reciprocal
 
 
 class Attempt:
@@ -35,6 +36,18 @@ class Attempt:
         self.coef = np.ldexp(coef[self.kept], self.answer.coef_powers)
         self.z = self.coef * self.answer.column_norms
         self.finite = bool(np.isfinite(self.coef).all())
+        if solver.promise == "normwise" and solver.scaled_cutoff and self.finite:
+            # Its rounding may depend on the units, but no cut is excused that scaled columns would not need.
+            strict = Promise(self.answer, replace(solver, promise="columnwise"))
+            least = min(strict.rank_after_rounding, strict.rank_after_cutoff)
+            if self.rank < least:
+                self.promise = strict
+                self.may_have_cut = False
+
+    @cached_property
+    def rank(self) -> float:
+        """As reported, or as the coefficients show it."""
+        return self._apparent_rank() if self.fit.rank is None else float(self.fit.rank)
 
     @cached_property
     def coef_errors(self) -> Array:
@@ -107,13 +120,15 @@ class Attempt:
     @cached_property
     def cause(self) -> str:
         """What is wrong with the fit as a whole, as far as can be seen."""
-        answer, rank = self.answer, self.fit.rank
+        answer, fit = self.answer, self.fit
         if not self.finite:
             return "a coefficient is not finite"
-        if rank is None:
-            rank = self._apparent_rank()
-        if rank < answer.rank:
-            return f"cut to rank {rank:g} of {answer.rank}"
+        # An iteration finds the small singular directions last, so stopping looks like a cut.
+        if fit.rank is None and not self.short and (fit.iterations is not None or self.promise.iterative):
+            return "stopped early"
+        if (rank := self.rank) < answer.rank:
+            benign = answer.conditioning.kappa < BENIGN_KAPPA
+            return f"cut to rank {rank:g} of {answer.rank}" + ", though κ is small: an absolute tolerance" * benign
         if rank > answer.rank or (self.short and norm(self.z) * self.promise.u**0.5 > norm(answer.z)):
             return f"missed a dependence: the rank is {answer.rank} of {self.whole.p}"
         return "stopped early" if self.fit.converged == 0 else ""

@@ -9,6 +9,7 @@ from kappa2.metrics.linear.sensitivity import Sensitivity
 from kappa2_problems.model import Array
 
 CERTIFIED_PRECISION = 1e-14  # NIST rounds its values to 15 digits
+UNLIKELY_LUCK = 1000  # rounding errors seldom cancel to this fraction of their expected size
 
 
 @Quantity
@@ -20,7 +21,10 @@ def coef(attempt: Attempt) -> Score:
         return _minimum_norm(attempt, size) if attempt.solver.rank_policy == "minimum-norm" else _not_unique(attempt)
     undeclared = attempt.short and attempt.solver.rank_policy != "drop"
     excuse = "short rank, and no declared choice of solution" if undeclared else ""
-    return attempt.score("coef", norm(attempt.coef_errors) / size, lambda s, e: e * s.coef / size, excuse)
+    score = attempt.score("coef", norm(attempt.coef_errors) / size, lambda s, e: e * s.coef / size, excuse)
+    if 0 < score.error <= attempt.promise.u < score.bound / UNLIKELY_LUCK and not score.reason:
+        return score._replace(reason="as accurate as if it worked in higher precision")
+    return score
 
 
 def _minimum_norm(attempt: Attempt, size: float) -> Score:

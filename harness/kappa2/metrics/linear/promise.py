@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +11,27 @@ from kappa2.metrics.linear.answer import Answer
 from kappa2.solvers import Solver
 
 
+def terms(solver: Solver, n: int, p: int, dtype: Any) -> tuple[str, float]:
+    """The kind of perturbation that a solver may commit, and its size ε."""
+    # A tolerance is a columnwise promise that puts itself in the place of the roundoff.
+    kind, tolerance = (solver.promise, 0.0) if isinstance(solver.promise, str) else ("columnwise", solver.promise)
+    u = roundoff(dtype)
+    return kind, allowance(u, u * growth(n, p), tolerance)
+
+
+def cutoff(solver: Solver, n: int, p: int, dtype: Any) -> float:
+    """A pivot or a cut column shows a singular value only to within √p."""
+    return solver.cutoff(n, p, dtype) * max(2, sqrt(p))
+
+
 class Promise:
     def __init__(self, answer: Answer, solver: Solver) -> None:
         self.answer, self.solver = answer, solver
         self.u = roundoff(answer.problem.X.dtype)
         self.unit = self.u * growth(answer.n, answer.p)  # the ε of the attainable bound
-        # A tolerance is a columnwise promise that puts itself in the place of the roundoff.
-        self.kind, tolerance = (
-            (solver.promise, 0.0) if isinstance(solver.promise, str) else ("columnwise", solver.promise)
-        )
-        self.epsilon = allowance(self.u, self.unit, tolerance)
-        # A pivot or a cut column shows a singular value only to within √p.
-        self.cutoff = solver.cutoff(answer.n, answer.p, answer.problem.X.dtype) * max(2, sqrt(answer.p))
+        self.kind, self.epsilon = terms(solver, answer.n, answer.p, answer.problem.X.dtype)
+        self.iterative = not isinstance(solver.promise, str)
+        self.cutoff = cutoff(solver, answer.n, answer.p, answer.problem.X.dtype)
 
     @cached_property
     def rank_after_rounding(self) -> int:
