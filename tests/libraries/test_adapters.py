@@ -81,12 +81,26 @@ def textbook(X, weights):
     studentized = (Y - fitted) / np.sqrt(mse * (1 - leverage))
     msr = (sst - rss) / max(df_model, 1)
     return {
-        **{"coef": coef, "rss": rss, "rank": rank, "df_resid": df, "mse": mse, "cov": mse * inverse, "se": se},
-        **{"fitted": fitted, "residuals": Y - fitted},
-        **{"t": coef / se, "p": 2 * stats.t.sf(abs(coef / se), df)},
-        **{"sst": sst, "ssr": sst - rss, "msr": msr, "f": msr / mse, "f_p": stats.f.sf(msr / mse, df_model, df)},
-        **{"r2": 1 - rss / sst, "adj_r2": 1 - mse / (sst / (N - centered))},
-        **{"leverage": leverage, "studentized": studentized},
+        "coef": coef,
+        "rss": rss,
+        "rank": rank,
+        "df_resid": df,
+        "mse": mse,
+        "cov": mse * inverse,
+        "se": se,
+        "fitted": fitted,
+        "residuals": Y - fitted,
+        "t": coef / se,
+        "p": 2 * stats.t.sf(abs(coef / se), df),
+        "sst": sst,
+        "ssr": sst - rss,
+        "msr": msr,
+        "f": msr / mse,
+        "f_p": stats.f.sf(msr / mse, df_model, df),
+        "r2": 1 - rss / sst,
+        "adj_r2": 1 - mse / (sst / (N - centered)),
+        "leverage": leverage,
+        "studentized": studentized,
         "cooks": studentized**2 * leverage / (1 - leverage) / rank,
     }
 
