@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from kappa2_problems.discovery import discover
 from kappa2_problems.errors import InputError, lookup
 from kappa2_problems.exact.data import regression
 from kappa2_problems.model import DTYPES, Case, Problem
+from kappa2_problems.tables.design import MAX_ENTRIES
+
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,19 @@ class Reader:
     family: str
     suffixes: tuple[str, ...]
     read: Callable[[Path], Problem]
+    # Whether a file belongs to another one's problem, as a right-hand side does. A folder's are not listed.
+    is_companion: Callable[[Path], bool] = lambda _: False
 
 
 class NotAProblemError(InputError):
     """A sound file that holds no problem to solve. In a folder it is passed over, with a notice."""
+
+
+def check_shape(name: str, shape: tuple[int, ...]) -> None:
+    """For the shape that a file declares, before its values are read."""
+    if prod(shape) > MAX_ENTRIES:
+        size = " × ".join(f"{length:,}" for length in shape)
+        raise InputError(f"{name} is {size}; the limit is {MAX_ENTRIES:,} entries, zeros included.")
 
 
 def read_cases(path: Path, dtype: str = "float64", notice: Callable[[str], None] = lambda _: None) -> list[Case]:
@@ -34,9 +46,10 @@ def read_cases(path: Path, dtype: str = "float64", notice: Callable[[str], None]
         return [_case(lookup("kind of problem file", path.suffix.lower(), readers), path, dtype)]
     cases = []
     for file in sorted(path.iterdir()):
-        if file.suffix.lower() in readers and not file.name.startswith("."):
+        reader = readers.get(file.suffix.lower())
+        if reader and not file.name.startswith(".") and not reader.is_companion(file):
             try:
-                cases.append(_case(readers[file.suffix.lower()], file, dtype))
+                cases.append(_case(reader, file, dtype))
             except NotAProblemError as error:
                 notice(f"Passed over {error}")
     if not cases:

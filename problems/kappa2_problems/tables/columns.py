@@ -1,0 +1,125 @@
+"""What a column holds: numbers or categories. Where that is in doubt, the user is asked."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kappa2_problems.errors import InputError
+from kappa2_problems.model import Array
+from kappa2_problems.tables.spelling import (
+    OTHER_MARK,
+    PLAIN,
+    could_be_thousands,
+    grouped,
+    matches,
+    respelled,
+    sure_marks,
+)
+from kappa2_problems.tables.table import Table
+
+MISSING = r"^(?i:|na|n/a|#n/a|<na>|[-+]?nan|null|\.)$"
+INFINITE = r"^(?i:[-+]?(inf|infinity|∞))$"
+DRESSED = r"^[^\pL<>≤≥]*\d"  # dates, and amounts with a sign of currency, brackets or a unit
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    values: Any  # a pandas Series of float64 or of categories; NaN where a value is missing
+    text: Any = None  # the numbers in plain decimals, if they did not come as floats
+
+    def fractions(self, kept: Array) -> Array:
+        floats = self.values.to_numpy()[kept].tolist()
+        spelled = floats if self.text is None else self.text.filter(kept).to_pylist()
+        # What underflows stays zero: 1e-999999999 has too long a denominator.
+        return np.array([Fraction(Decimal(text) if x else 0) for x, text in zip(floats, spelled, strict=True)])
+
+
+def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
+    cells = table.columns[at]
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return Column(cells.to_pandas())
+    if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
+        return Column(_series(cells))
+    try:
+        text = cells.cast(pa.large_string())
+    except pa.ArrowException:
+        raise InputError(f"The column {table.header[at]!r} holds {kind}, not numbers or text.") from None
+    if table.decimal == "." and (column := _clean_numbers(text)):
+        return column
+    return _from_text(table, table.header[at], text, categories_wanted)
+
+
+def _series(cells: Any) -> Any:
+    return pd.Series(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _clean_numbers(text: Any) -> Column | None:
+    try:
+        values = _series(text)
+    except pa.ArrowInvalid:
+        return None
+    return Column(values, text) if np.isfinite(values).sum() == len(text) - text.null_count else None
+
+
+def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> Column:
+    def fault(where: Any, what: str) -> InputError:
+        row = pc.index(where, True).as_py()
+        return InputError(f"The column {name!r} has {text[row].as_py()[:60]!r} on {table.place(row)}, {what}")
+
+    text = pc.utf8_trim(pc.utf8_trim_whitespace(text), "\0")
+    text = pc.if_else(matches(text, MISSING), None, text)
+    present = text.is_valid()
+    if _all(matches(text, "^(?i:true|false)$"), present):
+        return Column(_series(pc.equal(pc.utf8_lower(text), "true")))
+    plain = text
+    if pc.any(pc.invert(pc.string_is_ascii(text))).as_py():  # a typographic minus, full-width digits, no-break spaces
+        text = pc.utf8_normalize(text, "NFC")
+        plain = pc.replace_substring(pc.if_else(matches(text, r"\p{No}"), text, pc.utf8_normalize(text, "NFKC")), "−", "-")
+    own = sure_marks(plain)
+    mark = next(iter(own)) if len(own) == 1 and not table.decimal_given else table.decimal
+    digits = respelled(plain, mark or ".", table.decimal_given)
+    numeric = matches(digits, PLAIN)
+    doubtful = pc.or_(*(could_be_thousands(plain, each) for each in OTHER_MARK))
+    if mark is None and not own and _any(doubtful) and not categories_wanted:
+        raise fault(doubtful, "where the mark could be decimal or set off thousands. Pass --decimal . or --decimal ,")
+    if _all(numeric, present):
+        values = _series(digits)
+        if (overflow := np.isinf(values.to_numpy())).any():
+            raise fault(pa.array(overflow), "which is too large for float64.")
+        return Column(values, digits)
+    if not categories_wanted:
+        odd = pc.and_not(present, numeric)
+        thousands = pc.and_(odd, pc.or_(*(grouped(plain, each) for each in OTHER_MARK)))
+        if _any(thousands) and not table.decimal_given:
+            raise fault(thousands, "with a mark that may set off thousands. Name the decimal mark: --decimal . or ,")
+        if _any(infinite := matches(plain, INFINITE)):
+            raise fault(infinite, "but every value must be finite.")
+        if _any(numeric) or _like_numbers(plain):
+            raise fault(odd, f"which is not a number. Correct it or, if the column holds categories, write {_factor(name)}.")
+    return Column(text.to_pandas().astype("category"))
+
+
+def _like_numbers(text: Any) -> bool:
+    """Whether most cells start like numbers, or hold digits and hardly repeat, as `USD 12.50` would."""
+    half = (len(text) - text.null_count) / 2
+    with_digits = pc.sum(matches(text, r"\d")).as_py() > half
+    return bool(pc.sum(matches(text, DRESSED)).as_py() > half or (with_digits and pc.count_distinct(text).as_py() > half))
+
+
+def _factor(name: str) -> str:
+    return f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+
+
+def _any(mask: Any) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def _all(mask: Any, among: Any) -> bool:
+    return not _any(pc.and_not(among, mask))

@@ -1,0 +1,104 @@
+"""From rows of text to a table: find the header under any title, and the rows that are data."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from kappa2_problems.errors import InputError
+from kappa2_problems.tables.design import MAX_ENTRIES, check_size
+from kappa2_problems.tables.spelling import NUMBER_LIKE, sure_marks
+from kappa2_problems.tables.table import Table, Wanted
+
+Row: TypeAlias = tuple[int, list[str]]  # its number in the file, and its cells
+
+TOP_ROWS = 200  # the header is among these, and they show the decimal mark
+BATCH_CELLS = 20_000  # held as Python strings at a time
+TOTALS = re.compile(r"(?i)\s*(grand |sub)?(totale?s?|sum|summe|somme|gesamt|mean|average|合计|合計|итого)\W*")
+
+
+def from_grid(rows: Iterator[Row], wanted: Wanted, word: str, decimal: str | None, usual_mark: str | None) -> Table:
+    """`usual_mark` is the decimal mark of such files, for when neither the user nor the numbers tell."""
+    top = list(islice(filter(_filled, rows), TOP_ROWS))
+    if not top:
+        raise InputError("the file is empty.")
+    at = _header_index(top, wanted)
+    header = [" ".join(cell.split()) for cell in top[at][1]]
+    positions = wanted.positions(header)
+    if not positions and all(NUMBER_LIKE.fullmatch(name) for name in header if name):
+        raise InputError(f"{word} {top[at][0]} holds numbers, where a row of column names is expected.")
+    if at + 1 == len(top):
+        raise InputError(f"there are no rows under the header on {word} {top[at][0]}.")
+    body = _data_rows(chain(top[at + 1 :], rows) if positions else iter(()), header, word)
+    columns, lines, last = _collect(body, positions)
+    _refuse_totals(last, top[at + 1 :], word)
+    marks = sure_marks(pa.array([cell.strip() for _, cells in top[at + 1 :] for cell in cells], pa.string()))
+    mark = decimal or (usual_mark if not marks else next(iter(marks)) if len(marks) == 1 else None)
+    notes = [f"Took {word} {top[at][0]} as the header, and passed over what is above it."] * (at > 0)
+    return Table(header, columns, lines, word, mark, decimal is not None, notes)
+
+
+def names_found(rows: Iterator[Row], wanted: Wanted) -> int:
+    return max((_matches(cells, wanted) for _, cells in islice(filter(_filled, rows), TOP_ROWS)), default=0)
+
+
+def _filled(row: Row) -> bool:
+    return any(map(str.strip, row[1]))
+
+
+def _matches(cells: list[str], wanted: Wanted) -> int:
+    return len({cells[at] for at in Wanted(wanted.names).positions(cells)})
+
+
+def _header_index(top: list[Row], wanted: Wanted) -> int:
+    """The first row with the most of the model's names, or without any, the first as wide as the data."""
+    counts = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    usual = Counter(reversed(counts)).most_common(1)[0][0]
+    # One name may be blank, as over an index. A lone cell is a title, unless the data has one column.
+    wide = [count >= max(usual - 1, min(usual, 2)) for count in counts]
+    return max(range(len(top)), key=lambda at: (_matches(top[at][1], wanted), wide[at]))
+
+
+def _data_rows(rows: Iterator[Row], header: list[str], word: str) -> Iterator[Row]:
+    named = max(at for at, name in enumerate(header) if name) + 1
+    for row in rows:
+        number, cells = row
+        if not (cells and cells[0].strip()) and not _filled(row):
+            continue
+        if len(cells) < named or (len(cells) > len(header) and any(map(str.strip, cells[len(header) :]))):
+            hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
+            raise InputError(
+                f"the header has {named} fields, but {word} {number} has {len(cells)} "
+                f"(it starts with {cells[0][:40]!r}). {hint}"
+            )
+        yield row
+
+
+def _collect(rows: Iterator[Row], positions: list[int]) -> tuple[dict[int, Any], Any, Row]:
+    """The columns as Arrow strings, each row's number, and the last row."""
+    check_size(1, len(positions))
+    chunks: dict[int, list[Any]] = {at: [] for at in positions}
+    lines, count = [np.empty(0, dtype=np.int64)], 0
+    last: Row = (0, [])
+    size = 1
+    while batch := list(islice(rows, size)):
+        last, count = batch[-1], count + len(batch)
+        size = max(BATCH_CELLS // len(last[1]), 1)
+        if count * len(positions) > MAX_ENTRIES:
+            raise InputError(f"the model's columns have more than the limit of {MAX_ENTRIES:,} cells.")
+        lines.append(np.array([number for number, _ in batch]))
+        for at in positions:
+            chunks[at].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
+    return {at: pa.chunked_array(parts, pa.large_string()) for at, parts in chunks.items()}, np.concatenate(lines), last
+
+
+def _refuse_totals(last: Row, top: list[Row], word: str) -> None:
+    """A label that other rows have too is a category. The top rows are enough to show that."""
+    number, cells = last
+    for at, cell in enumerate(cells):
+        if TOTALS.fullmatch(cell) and not any(row[0] != number and row[1][at : at + 1] == [cell] for row in top):
+            raise InputError(f"{word} {number} ({cell.strip()!r}) looks like a row of totals. Remove or rename it.")
