@@ -21,7 +21,9 @@ FAR_FROM_ZERO = 3  # standard deviations of a column's mean
 ODD_UNITS = 100  # a spread above this, or below its inverse
 SAME_FIT = 1e-6  # relative, in the residual sum of squares or the deviance: the columns round differently
 GAIN = 2  # digits, to be worth a mention; one solver's error moves about this much with the order of the rows
+FEW_DIGITS = 3  # fewer than a printed table shows
 MAX_FIRTH_ENTRIES = 20_000
+MEASURES = {"kappa": "κ", "kappa_scaled": "Scaled κ"}
 
 
 class Trial(NamedTuple):
@@ -77,13 +79,15 @@ def _same_model(subject: Subject, changes: dict[str, Change]) -> Subject | None:
 def _spelled(changes: dict[str, Change]) -> str:
     def one(name: str, shift: float, unit: float) -> str:
         text = f"{name} {'-' if shift > 0 else '+'} {abs(shift):.15g}" if shift else name
-        return f"{text if unit == 1 else f'({text})' if shift else text}{'' if unit == 1 else f' / {unit:g}'} for {name}"
+        return (
+            f"{text if unit == 1 else f'({text})' if shift else text}{'' if unit == 1 else f' / {unit:g}'} for {name}"
+        )
 
     return listed([one(name, *change) for name, change in changes.items()])
 
 
 def advise(subject: Subject, graded: Sequence[Graded], tried: Sequence[tuple[Trial, Sequence[Graded]]]) -> list[str]:
-    advice = [*_on_separation(subject), *_on_solvers(subject, graded)]
+    advice = [*_on_separation(subject), *_on_solvers(graded)]
     best = [digits(each.error) for each in graded]
     for trial, after in tried:
         # A solver's gain goes to the first, and so the simplest, change that brings it.
@@ -97,7 +101,7 @@ def advise(subject: Subject, graded: Sequence[Graded], tried: Sequence[tuple[Tri
             before, now = (getattr(each.conditioning, trial.remedy_for) for each in (subject, trial.subject))
             if not gains and (now > before / 10 or (trial.remedy_for == "kappa" and graded)):
                 continue
-            effect = f" {'κ' if trial.remedy_for == 'kappa' else 'Scaled κ'} goes from {show_size(before)} to {show_size(now)}."
+            effect = f" {MEASURES[trial.remedy_for]} goes from {show_size(before)} to {show_size(now)}."
         best = [max(so_far, digits(new.error)) for so_far, new in zip(best, after, strict=True)]
         advice.append(trial.advice + effect + (f" Correct digits: {listed(gains)}." if gains else ""))
     return advice
@@ -107,13 +111,17 @@ def _sound(each: Graded) -> bool:
     return each.verdict in ("pass", "unjudged")
 
 
-def _on_solvers(subject: Subject, graded: Sequence[Graded]) -> Iterator[str]:
-    if silent := [each.name for each in graded if each.verdict == "silent"]:
-        yield f"Do not rely on {listed(silent, 12)} here: wrong, with no warning."
-    passed = sorted((each for each in graded if each.verdict == "pass"), key=lambda each: -digits(each.error))
-    answered = [digits(each.error) for each in graded if each.error is not None]
-    if passed and digits(passed[0].error) and (silent or min(answered, default=0) + GAIN < digits(passed[0].error)):
-        library = next((each for each in passed if each.library and digits(each.error) >= 1), passed[0])
+def _on_solvers(graded: Sequence[Graded]) -> Iterator[str]:
+    passed = [each for each in graded if each.verdict == "pass" and each.error is not None]
+    passed.sort(key=lambda each: -digits(each.error))
+    most = digits(passed[0].error) if passed else 0
+    answered = sorted((each for each in graded if each.error is not None), key=lambda each: not each.library)
+    # A promise that allows anything excuses the solver, but does not help its user.
+    poor = [each for each in answered if digits(each.error) < min(FEW_DIGITS, most - GAIN)]
+    if misleading := [each.name for each in answered if each.verdict == "silent" or (each in poor and not each.signal)]:
+        yield f"Do not rely on {listed(misleading, 12)} here: wrong, with no warning."
+    if most >= FEW_DIGITS and (poor or any(not _sound(each) for each in graded)):
+        library = next((each for each in passed if each.library and each not in poor), passed[0])
         best = (f"{each.name} ({digits(each.error):.1f} digits)" for each in dict.fromkeys((library, passed[0])))
         yield f"Use {' or '.join(best)}."
 
@@ -127,4 +135,4 @@ def _on_separation(subject: Subject) -> Iterator[str]:
         rows = zip(design.columns, subject.fit.coef, firth.coef, strict=True)
         finite = [f"{name} = {mp.nstr(new, 6)}" for name, old, new in rows if mp.isfinite(new) and not mp.isfinite(old)]
         if finite:
-            yield f"For finite numbers, use Firth's penalised estimate (the solver irls-firth). It gives {listed(finite)}."
+            yield f"For finite numbers, use Firth's estimate (the solver irls-firth). It gives {listed(finite)}."

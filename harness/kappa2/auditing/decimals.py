@@ -34,7 +34,7 @@ def rounding(subject: Subject) -> Rounding:
     if X.size > (MAX_ENTRIES if subject.is_linear else MAX_GLM_ENTRIES) or X.shape[1] > MAX_COLUMNS:
         return Rounding("too large")
     numbers = design.decimals()
-    if all(np.array_equal(*pair) for pair in zip(numbers, design.numbers, strict=True) if pair[0] is not None):
+    if all(exact is None or (exact == stored).all() for exact, stored in zip(numbers, design.numbers, strict=True)):
         return Rounding("exact", 0.0, 0.0, fit.rank)
     try:
         true = subject.fit_of(numbers)
@@ -52,4 +52,6 @@ def rounding(subject: Subject) -> Rounding:
     if not (size := wide.norm([value for value, _ in scaled])):
         return Rounding("measured", None, None, true.rank, boundary)
     worst = max(error / abs(value) for value, error in scaled if value)
-    return Rounding("measured", float(wide.norm([error for _, error in scaled]) / size), float(worst), true.rank, boundary)
+    return Rounding(
+        "measured", float(wide.norm([error for _, error in scaled]) / size), float(worst), true.rank, boundary
+    )

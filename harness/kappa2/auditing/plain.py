@@ -60,6 +60,7 @@ def plain_data(audit: "Audit") -> dict[str, Any]:
                 "name": each.name,
                 "verdict": each.verdict,
                 "reason": each.reason,
+                "signal": each.signal,
                 "digits": _digits(each.error),
                 "worst_digits": _digits(each.worst_error),
                 "se_digits": _digits(each.se_error),

@@ -15,7 +15,16 @@ from kappa2_problems.model import Case, Problem
 # Up to these sizes every solver that fits the model runs by default.
 ALL_SOLVERS_ENTRIES = 200_000
 ALL_SOLVERS_GLM_ENTRIES = 20_000
-USUAL_SOLVERS = ("cholesky", "householder", "numpy", "statsmodels", "sklearn", "irls-qr", "statsmodels-glm", "sklearn-glm")
+USUAL_SOLVERS = (
+    "cholesky",
+    "householder",
+    "numpy",
+    "statsmodels",
+    "sklearn",
+    "irls-qr",
+    "statsmodels-glm",
+    "sklearn-glm",
+)
 # What a user reads off a fit. A solver's other quantities are for `kappa2 run` to judge.
 JUDGED = ("coef", "coef_worst", "coef_finite", "fitted", "se", "existence", "excess_deviance")
 
@@ -33,6 +42,7 @@ class Graded:
     library: str | None
     verdict: Verdict
     reason: str
+    signal: str  # the warning or other sign of trouble that the caller got, if any
     error: float | None  # of the coefficients together, each in units of its column
     worst_error: float | None  # of the least accurate coefficient
     se_error: float | None
@@ -64,7 +74,7 @@ def grade_problems(problems: Sequence[Problem], specs: list[SolverSpec], setting
         Case(f"audit/{at}", "audit", problem.X.shape, "float64", {}, partial(_itself, problem))
         for at, problem in enumerate(problems)
     ]
-    libraries = {solver.name: solver.library and solver.library.name for solver in get_solvers(specs)}
+    libraries = {solver.name: solver.library.name if solver.library else None for solver in get_solvers(specs)}
     with closing(grade_all(cases, specs, settings)) as batches:
         solves = {result.case_id: result.solves for batch in batches for result in batch}
     return [[_graded(solve, libraries[solve.solver]) for solve in solves[case.id]] for case in cases]
@@ -84,8 +94,7 @@ def _graded(solve: Solve, library: str | None) -> Graded:
         return next((records[name].error for name in quantities if name in records), None)
 
     errors = error("coef_finite", "coef"), error("coef_worst"), error("se")
-    reason = "; ".join(dict.fromkeys(filter(None, (reason, solve.signal))))
-    return Graded(solve.solver, library, decisive.verdict, reason, *errors, solve.seconds)
+    return Graded(solve.solver, library, decisive.verdict, reason, solve.signal, *errors, solve.seconds)
 
 
 def _named(record: Record) -> str:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from html import escape
 from io import StringIO
 from shutil import get_terminal_size
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from mpmath import mp
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 KAPPA_WARNING = 1e6  # squared, as the normal equations do, it leaves four of float64's sixteen digits
 WIDTH_WITHOUT_TERMINAL = 120
-LONGEST_REASON = 70
+LONGEST_REASON = 60
 Part = str | Table
 
 
@@ -131,7 +132,7 @@ def _conditioning(audit: "Audit") -> Iterator[str]:
     if rounding.status == "exact":
         yield "Every number of the file is a float: reading it lost nothing."
     elif rounding.status == "too large":
-        yield "At this size the effect of rounding the decimals to floats is not measured; it leaves at least about as many."
+        yield "Rounding the decimals to floats leaves about as many, or more. At this size it is not measured."
     elif rounding.status == "measured" and rounding.error is not None:
         yield (
             f"Rounding the file's decimals to floats has left {show_digits(rounding.error)} digits of the {which}, "
@@ -145,11 +146,15 @@ def cautions(audit: "Audit") -> Iterator[str]:
         relations = [_relation(audit.terms, j, combination) for j, combination in audit.relations.items()]
         yield f"Aliased columns: {listed(relations)}."
     if audit.kappa_scaled > KAPPA_WARNING:
-        yield "κ is above 1e6 even with the columns scaled: they are nearly dependent, and methods that square κ may fail."
+        yield "κ is above 1e6 even when scaled: the columns are nearly dependent. Methods that square κ may fail."
     elif audit.kappa > KAPPA_WARNING:
-        yield "κ is above 1e6 because of the columns' units. A solver that cuts small singular values may lose a column."
+        yield "κ is above 1e6 through the columns' units. A solver that cuts small singular values may lose a column."
     if audit.boundary_rows:
-        limits = {name: "undetermined" if mp.isnan(c) else f"{float(c):+}" for name, c in zip(audit.terms, audit.coef, strict=True) if not mp.isfinite(c)}
+        limits = {
+            name: "undetermined" if mp.isnan(c) else f"{float(c):+}"
+            for name, c in zip(audit.terms, audit.coef, strict=True)
+            if not mp.isfinite(c)
+        }
         places = [audit.subject.design.place(row).split() for row in audit.reference.boundary_rows[:20]]
         more = len(audit.boundary_rows) - len(places)
         yield (
@@ -178,20 +183,23 @@ def _relation(names: list[str], j: int, combination: dict[int, Fraction]) -> str
 
 
 def _solvers(audit: "Audit") -> Iterator[Part]:
-    ordered = sorted(audit.solvers, key=lambda each: (each.verdict == "pass", VERDICTS.index(each.verdict), digits(each.error)))
+    ordered = sorted(
+        audit.solvers, key=lambda each: (each.verdict == "pass", VERDICTS.index(each.verdict), digits(each.error))
+    )
     rows = [
         [
             each.name,
             *map(show_digits, (each.error, each.worst_error, each.se_error)),
             each.verdict,
-            each.reason if len(each.reason) <= LONGEST_REASON else each.reason[: LONGEST_REASON - 1] + "…",
+            "yes" * bool(each.signal),
+            shorten(each.reason or each.signal, LONGEST_REASON, placeholder=" …"),
         ]
         for each in ordered
     ]
     caption = (
         "Correct digits of the coefficients together, of the worst one, and of the standard errors. "
-        "A verdict is against the solver's own promise; silent means broken with no warning."
+        "A verdict is against the solver's own promise: silent breaks it with no warning; unjudged, it allows anything."
     )
-    yield Table(caption, ("Solver", "Digits", "Worst", "SE", "Verdict", "Why"), rows, (1, 2, 3))
+    yield Table(caption, ("Solver", "Digits", "Worst", "SE", "Verdict", "Warned", "Why"), rows, (1, 2, 3))
     if audit.chosen.left_out:
         yield f"Left out because the data is large: {counted(audit.chosen.left_out, 'solver')}. --solver all runs them."

@@ -13,7 +13,9 @@ def command(
     formula: Annotated[str, Option(help="The model, such as 'y ~ x1 + C(g)'.", show_default=False)],
     family: Annotated[str, Option(metavar="gaussian|binomial|poisson|gamma")] = "gaussian",
     link: Annotated[str | None, Option(help="[default: the family's canonical link]")] = None,
-    weights: Annotated[str | None, Option(help="Weights; for a binomial proportion, the trials.", metavar="COLUMN")] = None,
+    weights: Annotated[
+        str | None, Option(help="Weights; for a binomial proportion, the trials.", metavar="COLUMN")
+    ] = None,
     offset: Annotated[str | None, Option(help="A GLM's offset, such as 'log(exposure)'.", metavar="COLUMN")] = None,
     solver: options.Solvers = None,
     timeout: options.Timeout = 60,

@@ -15,7 +15,6 @@ from kappa2_problems.model import DTYPES, Case, Problem
 from kappa2_problems.tables.design import MAX_ENTRIES
 
 
-
 @dataclass(frozen=True)
 class Reader:
     family: str

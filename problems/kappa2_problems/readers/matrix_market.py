@@ -38,7 +38,9 @@ def _dense(path: Path) -> Array:
         rows, columns, entries, _, kind, _ = mminfo(path)
         check_shape(path.name, (rows, columns))
         if kind == "complex" or not 0 < rows * columns >= entries:
-            raise InputError(f"{path.name} declares {entries:,} {kind} entries in {rows:,} × {columns:,}: no real matrix.")
+            raise InputError(
+                f"{path.name} declares {entries:,} {kind} entries in {rows:,} × {columns:,}: no real matrix."
+            )
         _check_numbers(path)
         matrix = mmread(path)
     except InputError:

@@ -42,7 +42,9 @@ def from_arrays(X: Any, y: Any, weights: Any = None, offset: Any = None) -> Desi
 def _vector(name: str, values: Any, rows: int) -> Array:
     array = _floats(name, values)
     if array.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"{name} must have one value for each of the {rows} rows of X, but its shape is {array.shape}.")
+        raise InputError(
+            f"{name} must have one value for each of the {rows} rows of X, but its shape is {array.shape}."
+        )
     return array.reshape(rows)
 
 
@@ -51,7 +53,7 @@ def _floats(name: str, values: Any) -> Array:
         if np.iscomplexobj(values):
             raise TypeError("it holds complex ones")
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None

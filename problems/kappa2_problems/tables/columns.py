@@ -81,7 +81,9 @@ def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> C
     plain = text
     if pc.any(pc.invert(pc.string_is_ascii(text))).as_py():  # a typographic minus, full-width digits, no-break spaces
         text = pc.utf8_normalize(text, "NFC")
-        plain = pc.replace_substring(pc.if_else(matches(text, r"\p{No}"), text, pc.utf8_normalize(text, "NFKC")), "−", "-")
+        plain = pc.replace_substring(
+            pc.if_else(matches(text, r"\p{No}"), text, pc.utf8_normalize(text, "NFKC")), "−", "-"
+        )
     own = sure_marks(plain)
     mark = next(iter(own)) if len(own) == 1 and not table.decimal_given else table.decimal
     digits = respelled(plain, mark or ".", table.decimal_given)
@@ -102,7 +104,9 @@ def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> C
         if _any(infinite := matches(plain, INFINITE)):
             raise fault(infinite, "but every value must be finite.")
         if _any(numeric) or _like_numbers(plain):
-            raise fault(odd, f"which is not a number. Correct it or, if the column holds categories, write {_factor(name)}.")
+            raise fault(
+                odd, f"which is not a number. Correct it or, if the column holds categories, write {_factor(name)}."
+            )
     return Column(text.to_pandas().astype("category"))
 
 
@@ -110,7 +114,9 @@ def _like_numbers(text: Any) -> bool:
     """Whether most cells start like numbers, or hold digits and hardly repeat, as `USD 12.50` would."""
     half = (len(text) - text.null_count) / 2
     with_digits = pc.sum(matches(text, r"\d")).as_py() > half
-    return bool(pc.sum(matches(text, DRESSED)).as_py() > half or (with_digits and pc.count_distinct(text).as_py() > half))
+    return bool(
+        pc.sum(matches(text, DRESSED)).as_py() > half or (with_digits and pc.count_distinct(text).as_py() > half)
+    )
 
 
 def _factor(name: str) -> str:

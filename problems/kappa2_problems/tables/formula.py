@@ -82,7 +82,9 @@ def from_formula(
     notes = [*table.notes, *dropped, *_unlabelled_totals(table, columns), *factors, *notes]
     variables = {name: series[name].to_numpy() for name in _variables(model, used) if not _is_factor(series[name])}
     response = " + ".join(model.responses)
-    return Design(numbers, response, names, terms, kept, notes, place, variables, changed, decimals if spelled else None)
+    return Design(
+        numbers, response, names, terms, kept, notes, place, variables, changed, decimals if spelled else None
+    )
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,9 @@ def _guarded(formula: str, parse: Callable[[], Any]) -> Any:
 
 def _python(table: Table, text: str) -> Expression:
     # Only in lower case is a builtin such as `id` matched loosely: C(g, Sum) must not find a column `sum`.
-    return python_expression(text, lambda name: name in table.header or (name.islower() and table.find(name) is not None))
+    return python_expression(
+        text, lambda name: name in table.header or (name.islower() and table.find(name) is not None)
+    )
 
 
 def _beside(table: Table, text: str) -> Expression:
@@ -213,7 +217,9 @@ def _levels(value: Any) -> Any:
 
 def _describe(text: str, value: Any) -> str:
     levels = _levels(value)
-    shown = ", ".join(repr(level)[:40] for level in levels[:LEVELS_SHOWN].tolist()) + ", …" * (len(levels) > LEVELS_SHOWN)
+    shown = ", ".join(repr(level)[:40] for level in levels[:LEVELS_SHOWN].tolist()) + ", …" * (
+        len(levels) > LEVELS_SHOWN
+    )
     return f"{text} is a factor with {len(levels):,} level{'s' * (len(levels) > 1)}: {shown}."
 
 
@@ -288,9 +294,13 @@ def _example(value: Any) -> str:
     return f" It holds {str(_levels(value)[0])[:40]!r}." if _is_factor(value) else ""
 
 
-def _fractions(model: _Model, columns: Mapping[str, Column], values: Mapping[str, Any], kept: Array) -> dict[str, Array]:
+def _fractions(
+    model: _Model, columns: Mapping[str, Column], values: Mapping[str, Any], kept: Array
+) -> dict[str, Array]:
     """The numeric factors for the file's decimals. One that needs more than arithmetic stays as it is stored."""
-    exact = {name: pd.Series(column.fractions(kept)) for name, column in columns.items() if not _is_factor(column.values)}
+    exact = {
+        name: pd.Series(column.fractions(kept)) for name, column in columns.items() if not _is_factor(column.values)
+    }
     found = {}
     for text in (text for text, value in values.items() if _is_number(value)):
         results = values[text]

@@ -41,4 +41,6 @@ def respelled(cells: Any, mark: str, groups: bool) -> Any:
     if mark == ".":
         return cells
     # The marks change places, so that a point among decimal commas is no number.
-    return pc.if_else(matches(cells, r"\."), pc.replace_substring(cells, ".", ","), pc.replace_substring(cells, ",", "."))
+    return pc.if_else(
+        matches(cells, r"\."), pc.replace_substring(cells, ".", ","), pc.replace_substring(cells, ",", ".")
+    )

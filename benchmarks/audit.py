@@ -1,0 +1,48 @@
+"""The exact tables of a large file, against pandas and statsmodels: python benchmarks/audit.py [ROWS [COLUMNS]]."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from speed import side_by_side
+from threadpoolctl import threadpool_limits
+
+import kappa2
+
+
+def exact_tables(path, formula):
+    audit = kappa2.audit(path, formula, solvers="none")
+    return audit.coefficients, audit.anova, audit.kappa
+
+
+def float_tables(read, path):
+    frame = read(path)
+    fit = sm.OLS(frame.pop("y"), sm.add_constant(frame)).fit()
+    return fit.params, fit.bse, fit.pvalues, fit.f_pvalue
+
+
+def main(rows=1_000_000, columns=20):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.standard_normal((rows, columns)), columns=[f"x{j}" for j in range(columns)])
+    formula = f"y ~ {' + '.join(frame.columns)}"
+    frame["y"] = frame.to_numpy() @ np.linspace(0, 1, columns) + random.standard_normal(rows)
+    files = [
+        ("CSV, 17 digits", "full.csv", lambda path: frame.to_csv(path, index=False), pd.read_csv),
+        ("CSV, 4 decimals", "short.csv", lambda path: frame.round(4).to_csv(path, index=False), pd.read_csv),
+        ("Parquet", "data.parquet", frame.to_parquet, pd.read_parquet),
+    ]
+    print("| File | Exact tables | pandas and statsmodels | Ratio |\n|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        for name, file, write, read in files:
+            write(path := Path(folder) / file)
+            ours, theirs = side_by_side(
+                lambda path=path: exact_tables(path, formula), lambda path=path, read=read: float_tables(read, path)
+            )
+            print(f"| {name} | {ours:.1f} s | {theirs:.1f} s | {ours / theirs:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
