@@ -53,7 +53,7 @@ class Yardstick:
         from kappa2_problems import families
 
         ids = json.dumps([suite.get("seed"), suite.get("cells"), sorted(suite.get("files", ()))], sort_keys=True)
-        versions = definitions or {"generators": getattr(families, "VERSION", 1), "metrics": metrics.VERSION}
+        versions = definitions or {"generators": families.VERSION, "metrics": metrics.VERSION}
         return cls(suite["name"], sha256(ids.encode()).hexdigest()[:16], versions["generators"], versions["metrics"])
 
     def mismatch(self, other: "Yardstick") -> str:

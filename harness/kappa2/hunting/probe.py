@@ -1,0 +1,118 @@
+"""One worker that stays up and grades one problem at a time, since each answer decides the next question."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import pebble
+
+from kappa2.gate.findings import SYMPTOM
+from kappa2.gate.measurement import fails, kind_of
+from kappa2.record import Facts, Record
+from kappa2.registry import SolverSpec, get_solver
+from kappa2.report.blocks import digits
+from kappa2.runner import worker
+from kappa2.runner.pool import POLL_SECONDS, Settings, default_memory
+from kappa2.runner.processes import context, kill_worker
+from kappa2.runner.shipping import ship
+from kappa2.runner.watch import Watched
+from kappa2.solvers import Solver
+from kappa2_problems.model import Case, Problem
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One quantity of one solve."""
+
+    problem: Problem
+    record: Record
+    covered: bool
+    facts: Facts | None
+
+    @property
+    def fails(self) -> bool:
+        return fails(self.record.verdict, self.covered)
+
+    @property
+    def shortfall(self) -> float:
+        """Digits below the attainable."""
+        return digits(self.record.bound) - digits(self.record.error)
+
+    @property
+    def badness(self) -> tuple[bool, bool, float]:
+        judged = self.fails or self.record.verdict == "pass"
+        return self.fails, self.fails and self.record.verdict not in ("flagged", "refused"), self.shortfall * judged
+
+    @property
+    def way(self) -> tuple[object, ...]:
+        """What two failures share if they are the same."""
+        record, short = self.record, self.facts is not None and self.facts.rank < self.problem.X.shape[1]
+        return record.quantity, record.verdict, "" if SYMPTOM.search(record.reason) else kind_of(record.reason), short
+
+
+Probe: TypeAlias = Callable[[Problem], list[Trial]]
+
+
+def worst(trials: Sequence[Trial], quantities: Sequence[str] = ()) -> Trial | None:
+    """Among the quantities, or all. A solve that gave no fit counts for any, and failing coefficients come first."""
+    chosen = [t for t in trials if not quantities or t.record.quantity in quantities or t.record.error is None]
+    return max(chosen, key=lambda t: (t.fails and t.record.quantity == "coef", t.badness), default=None)
+
+
+def attempt(probe: Probe, problem: Problem) -> list[Trial]:
+    """An edit can leave a problem that has no reference, such as a GLM with its maximum on the edge."""
+    try:
+        return probe(problem)
+    except (ValueError, ArithmeticError):
+        return []
+
+
+def held_to_attainable(spec: SolverSpec) -> Solver:
+    """The solver as if it promised what a columnwise backward-stable method attains."""
+    return replace(get_solver(spec), promise="columnwise", rank_cutoff=None)
+
+
+@dataclass(frozen=True)
+class _Attainable:
+    """Unpickles as the solver, so that a worker still loads it by its name."""
+
+    spec: SolverSpec
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return held_to_attainable, (self.spec,)
+
+
+@contextmanager
+def open_probe(spec: SolverSpec, attainable: bool, timeout: float) -> Iterator[Probe]:
+    settings, name, processes = Settings(1, timeout), get_solver(spec).name, context()
+    board, memory = processes.RawArray("d", worker.SLOT_SIZE), default_memory(1)
+    pebble.CONSTS.sleep_unit = POLL_SECONDS
+    start = (board, ship([_Attainable(spec) if attainable else spec]), settings.route, dict(os.environ), os.getcwd())
+    pool = pebble.ProcessPool(1, initializer=worker.start, initargs=start, context=processes)
+
+    def probe(problem: Problem) -> list[Trial]:
+        task = worker.Task(
+            (Case("probe", "probe", problem.X.shape, problem.X.dtype.name, {}, partial(replace, problem)),)
+        )
+        while True:
+            board[:] = [0] * worker.SLOT_SIZE
+            future, watched = pool.schedule(worker.perform, (task, 0)), Watched(task, board, 0)
+            while not wait([future], POLL_SECONDS).done:
+                watched.check(settings.timeout, memory)
+            if not isinstance(lost := future.exception(), pebble.ProcessExpired):
+                (result,) = future.result()
+                (solve,) = result.solves
+                return [Trial(problem, record, solve.covered, result.facts) for record in solve.records]
+            (task,) = watched.recover(lost.exitcode, [name])
+
+    try:
+        yield probe
+    finally:
+        pool.stop()
+        pool.join()
+        if board[worker.PROCESS]:
+            kill_worker(int(board[worker.PROCESS]))  # what its solver started
