@@ -1,6 +1,7 @@
 """Of updated, stepwise and robust fits."""
 
 from kappa2.fields import Field
+from kappa2.fields.conventions import Convention
 
 FIELDS = (
     Field("checkpoint_rss", ("checkpoints",)),
@@ -8,3 +9,6 @@ FIELDS = (
     Field("rss_changes", ("steps",)),  # by how much, as a positive number
     Field("scale"),  # of the residuals, as a Huber fit estimated it
 )
+
+SCALE = Convention("scale", (None, "mad", "joint", "proposal-2"))  # how a Huber fit estimates it
+STOPS_ON = Convention("stops_on", ("coefficients", "objective"))  # what a tolerance limits

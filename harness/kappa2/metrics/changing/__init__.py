@@ -1,0 +1,1 @@
+"""Least squares that is updated, selected, constrained, penalised or made robust."""

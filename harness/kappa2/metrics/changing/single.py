@@ -1,0 +1,49 @@
+"""What the models with one vector of coefficients share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+from kappa2.fit import Fit
+from kappa2.metrics import Score
+from kappa2.metrics.changing.local import Errors, Extent, Target, Terms, scored
+from kappa2.solvers import Solver
+from kappa2_problems.model import Problem
+
+
+class SingleTruth(ABC):
+    target: Target
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.extent = problem, Extent.of(problem.X, problem.y)
+        self.n, self.p = problem.X.shape
+        self.sizes: dict[str, tuple[int, ...]] = {"coef": (self.p,)}
+        self.attainable = Terms.attainable(self.n, self.p, problem.X.dtype)
+
+    @abstractmethod
+    def errors(self, terms: Terms) -> Errors:
+        """How far the terms let the solution move."""
+
+    def terms(self, solver: Solver) -> Terms:
+        return Terms.promised(solver, self.n, self.p, self.problem.X.dtype)
+
+    def relative_residual(self, residual: float) -> float:
+        return residual / (self.extent.y_norm or 1)
+
+    @cached_property
+    def bound(self) -> float:
+        return self.target.bound(self.attainable, self.errors(self.attainable))
+
+    def allowed(self, solver: Solver) -> float:
+        terms = self.terms(solver)
+        return self.target.allowed(terms, self.errors(terms))
+
+    def covers(self, solver: Solver) -> bool:
+        return self.allowed(solver) < 1
+
+    def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
+        yield scored("coef", self.target.error(fit.coef), self.bound, self.allowed(solver), fit.converged == 0)
+
+    def objective_score(self, solver: Solver, fit: Fit, excess: float) -> Score:
+        """For a solver whose tolerance is on the objective."""
+        return scored("objective", excess, self.attainable.epsilon, self.terms(solver).excess, fit.converged == 0)
