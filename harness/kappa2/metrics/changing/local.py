@@ -140,7 +140,7 @@ class Target:
     """Exact coefficients, and the units that their errors are measured in."""
 
     def __init__(self, coef: Sequence[Any], units: Array, y_norm: float) -> None:
-        self.coef, self._low = doubled(coef)
+        self.exact, (self.coef, self._low) = coef, doubled(coef)
         self.units, self.size = units, norm(self.coef * units) or y_norm or 1.0
 
     def error(self, coef: Array) -> float:

@@ -24,6 +24,7 @@ class RidgeTruth:
         X, y = np.vstack([problem.X, np.eye(p, dtype=dtype)]), np.append(problem.y, np.zeros(p, dtype))
         self._linear = LinearTruth(Problem(X, y, needs={"weights": weights}), route)
         self.facts, self.bound = self._linear.facts, self._linear.bound
+        self.exact_coef = self._linear.answer.values.coef
         self.sizes: dict[str, tuple[int, ...]] = {"coef": (p,)}
 
     def covers(self, solver: Solver) -> bool:

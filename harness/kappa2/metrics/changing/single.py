@@ -1,8 +1,9 @@
 """What the models with one vector of coefficients share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from kappa2.fit import Fit
 from kappa2.metrics import Score
@@ -23,6 +24,10 @@ class SingleTruth(ABC):
     @abstractmethod
     def errors(self, terms: Terms) -> Errors:
         """How far the terms let the solution move."""
+
+    @property
+    def exact_coef(self) -> Sequence[Any]:
+        return self.target.exact
 
     def terms(self, solver: Solver) -> Terms:
         return Terms.promised(solver, self.n, self.p, self.problem.X.dtype)

@@ -70,7 +70,9 @@ class UpdatingTruth:
         self.bound = max(state.bound for state in self.states)
         self.histories: list[tuple[Extent, int]] = []  # at each checkpoint: all rows added, and the number of changes
         self._odds: list[float] = []  # h / (1 − h), of each row that was deleted just before a checkpoint
-        seen, added, changes, deleted = np.zeros((X.shape[1] + 1,) * 2), [], 0, []
+        seen, changes = np.zeros((X.shape[1] + 1,) * 2), 0
+        added: list[int] = []
+        deleted: list[int] = []
         for action, indices, _, columns in replay(problem.needs["script"], *X.shape):
             changes += len(indices)
             if action == "add_rows":
@@ -123,7 +125,9 @@ def _rss_score(reported: Array, state: State, terms: Terms, promised: Gain) -> S
         return (epsilon * found.rss + (epsilon * found.fitted) * (epsilon * found.fitted)) / size
 
     allowed = np.inf if terms.singular(promised.kappa) else estimate(promised, terms.epsilon)
-    return scored("rss", abs(float(reported) - state.rss) / size, estimate(state.fresh, state.attainable.epsilon), allowed)
+    return scored(
+        "rss", abs(float(reported) - state.rss) / size, estimate(state.fresh, state.attainable.epsilon), allowed
+    )
 
 
 def _shown(error: float) -> float:
