@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from mpmath import mp
 
 from kappa2.auditing.subject import Subject
