@@ -5,9 +5,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import statsmodels.api as sm
-from speed import side_by_side
 from threadpoolctl import threadpool_limits
 
 import kappa2
@@ -19,12 +16,18 @@ def exact_tables(path, formula):
 
 
 def float_tables(read, path):
+    import statsmodels.api as sm
+
     frame = read(path)
     fit = sm.OLS(frame.pop("y"), sm.add_constant(frame)).fit()
     return fit.params, fit.bse, fit.pvalues, fit.f_pvalue
 
 
 def main(rows=1_000_000, columns=20):
+    # Not at the top: asv imports every file of this folder, in an environment without them.
+    import pandas as pd
+    from speed import side_by_side
+
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.standard_normal((rows, columns)), columns=[f"x{j}" for j in range(columns)])
     formula = f"y ~ {' + '.join(frame.columns)}"

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.model import Array
 from kappa2_problems.tables.design import MAX_ENTRIES, check_size
 from kappa2_problems.tables.spelling import NUMBER_LIKE, sure_marks
 from kappa2_problems.tables.table import Table, Wanted
@@ -17,7 +18,7 @@ from kappa2_problems.tables.table import Table, Wanted
 Row: TypeAlias = tuple[int, list[str]]  # its number in the file, and its cells
 
 TOP_ROWS = 200  # the header is among these, and they show the decimal mark
-BATCH_CELLS = 20_000  # held as Python strings at a time
+BATCH_CELLS = 50_000  # held as Python strings at a time
 TOTALS = re.compile(r"(?i)\s*(grand |sub)?(totale?s?|sum|summe|somme|gesamt|mean|average|合计|合計|итого)\W*")
 
 
@@ -33,9 +34,10 @@ def from_grid(rows: Iterator[Row], wanted: Wanted, word: str, decimal: str | Non
         raise InputError(f"{word} {top[at][0]} holds numbers, where a row of column names is expected.")
     if at + 1 == len(top):
         raise InputError(f"there are no rows under the header on {word} {top[at][0]}.")
-    body = _data_rows(chain(top[at + 1 :], rows) if positions else iter(()), header, word)
-    columns, lines, last = _collect(body, positions)
-    _refuse_totals(last, top[at + 1 :], word)
+    if not positions:  # the caller will name the column that is missing
+        return Table(header, {}, np.arange(0), word)
+    columns, lines, last = _collect(chain(top[at + 1 :], rows), header, positions, word)
+    _refuse_totals((lines[-1], last), top[at + 1 :], word)
     marks = sure_marks(pa.array([cell.strip() for _, cells in top[at + 1 :] for cell in cells], pa.string()))
     mark = decimal or (usual_mark if not marks else next(iter(marks)) if len(marks) == 1 else None)
     notes = [f"Took {word} {top[at][0]} as the header, and passed over what is above it."] * (at > 0)
@@ -63,37 +65,49 @@ def _header_index(top: list[Row], wanted: Wanted) -> int:
     return max(range(len(top)), key=lambda at: (_matches(top[at][1], wanted), wide[at]))
 
 
-def _data_rows(rows: Iterator[Row], header: list[str], word: str) -> Iterator[Row]:
-    named = max(at for at, name in enumerate(header) if name) + 1
-    for row in rows:
-        number, cells = row
-        if not (cells and cells[0].strip()) and not _filled(row):
+def _batches(rows: Iterator[Row], header: list[str], word: str) -> Iterator[tuple[list[int], list[str]]]:
+    """The numbers of some rows of data, and their cells in one list: a list for each row would busy the collector."""
+    width, numbers = len(header), []
+    flat: list[str] = []
+    for number, cells in rows:
+        if not (cells and cells[0].strip()) and not _filled((number, cells)):
             continue
-        if len(cells) < named or (len(cells) > len(header) and any(map(str.strip, cells[len(header) :]))):
-            hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
-            raise InputError(
-                f"the header has {named} fields, but {word} {number} has {len(cells)} "
-                f"(it starts with {cells[0][:40]!r}). {hint}"
-            )
-        yield row
+        numbers.append(number)
+        flat += cells if len(cells) == width else _evened(cells, header, f"{word} {number}")
+        if len(flat) >= BATCH_CELLS:
+            yield numbers, flat
+            numbers, flat = [], []
+    if numbers:
+        yield numbers, flat
 
 
-def _collect(rows: Iterator[Row], positions: list[int]) -> tuple[dict[int, Any], Any, Row]:
-    """The columns as Arrow strings, each row's number, and the last row."""
+def _evened(cells: list[str], header: list[str], place: str) -> list[str]:
+    """Only empty cells past the last name may be missing or extra. Otherwise values may have changed columns."""
+    named = max(at for at, name in enumerate(header) if name) + 1
+    if len(cells) < named or any(map(str.strip, cells[len(header) :])):
+        hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
+        raise InputError(
+            f"the header has {named} fields, but {place} has {len(cells)} (it starts with {cells[0][:40]!r}). {hint}"
+        )
+    return (cells + [""] * len(header))[: len(header)]
+
+
+def _collect(
+    rows: Iterator[Row], header: list[str], positions: list[int], word: str
+) -> tuple[dict[int, Any], Array, list[str]]:
+    """The columns as Arrow strings, each row's number, and the cells of the last row."""
     check_size(1, len(positions))
     chunks: dict[int, list[Any]] = {at: [] for at in positions}
-    lines, count = [np.empty(0, dtype=np.int64)], 0
-    last: Row = (0, [])
-    size = 1
-    while batch := list(islice(rows, size)):
-        last, count = batch[-1], count + len(batch)
-        size = max(BATCH_CELLS // len(last[1]), 1)
+    lines, count, last = [], 0, []
+    for numbers, flat in _batches(rows, header, word):
+        count += len(numbers)
         if count * len(positions) > MAX_ENTRIES:
             raise InputError(f"the model's columns have more than the limit of {MAX_ENTRIES:,} cells.")
-        lines.append(np.array([number for number, _ in batch]))
+        lines.append(np.array(numbers))
+        last = flat[-len(header) :]
         for at in positions:
-            chunks[at].append(pa.array([cells[at] for _, cells in batch], pa.large_string()))
-    return {at: pa.chunked_array(parts, pa.large_string()) for at, parts in chunks.items()}, np.concatenate(lines), last
+            chunks[at].append(pa.array(flat[at :: len(header)], pa.large_string()))
+    return {at: pa.chunked_array(parts) for at, parts in chunks.items()}, np.concatenate(lines), last
 
 
 def _refuse_totals(last: Row, top: list[Row], word: str) -> None:
