@@ -32,8 +32,11 @@ class FirthLikelihood(BallLikelihood):
         """xᵢᵀ I⁻¹ xᵢ."""
         return np.asarray((vector(self._X * inverse).reshape(self.X.shape) * self.X).sum(axis=1))
 
+    def penalty(self, eta: Array) -> Any:
+        return self.gram(self.information(eta)).det().log() / 2
+
     def value(self, beta: Array) -> Any:
-        return super().value(beta) + super().curvature(beta).det().log() / 2
+        return super().value(beta) + self.penalty(self.predictor(beta))
 
     def gradient(self, beta: Array) -> Array:
         W, W1, _ = self._weights(beta)
@@ -51,14 +54,19 @@ class FirthLikelihood(BallLikelihood):
 
     def ascent_metric(self, beta: Array) -> Any:
         curvature = self.curvature(beta)
-        return curvature if self.is_maximum(curvature) else super().curvature(beta)
+        # A pivot of unknown sign calls for more precision, which the failure of its solve brings about.
+        return super().curvature(beta) if _first_bad_pivot(curvature) < 0 else curvature
 
     def is_maximum(self, curvature: Any) -> bool:
-        """Positive definite, since elimination meets only positive pivots."""
-        A = vector(curvature).reshape(curvature.nrows(), -1)
-        while len(A) and A[0, 0] > 0:
-            A = A[1:, 1:] - np.outer(A[1:, 0] / A[0, 0], A[0, 1:])
-        return not len(A)
+        return bool(_first_bad_pivot(curvature) > 0)
+
+
+def _first_bad_pivot(symmetric: Any) -> Any:
+    """The first pivot of elimination that is not surely positive, or else the last."""
+    A = vector(symmetric).reshape(symmetric.nrows(), -1)
+    while len(A) > 1 and A[0, 0] > 0:
+        A = A[1:, 1:] - np.outer(A[1:, 0] / A[0, 0], A[0, 1:])
+    return A[0, 0]
 
 
 def shrunken(data: GlmData) -> Iterator[GlmData]:

@@ -20,7 +20,8 @@ from kappa2_problems.reference.glm.curves import CURVES
 from kappa2_problems.reference.glm.likelihood import BallLikelihood, Likelihood, balls, matrix, vector
 
 PRECISIONS = (256, 512, 1024, 2048, 4096, 8192)
-MAX_STEPS = 300  # at one precision
+MAX_STEPS = 100  # at one precision
+MAX_HALVINGS = 100
 FLOAT_STEPS = 25
 FLOAT_KAPPA = 1e9  # of the Hessian: up to here each step with its float inverse gains 20 bits or more
 SETTLED = 2.0**-26  # after a Newton step of this relative size, floats have nothing to add
@@ -125,7 +126,9 @@ def _line_search(likelihood: BallLikelihood, beta: Array, step: Array) -> Array 
     if change > reach:
         step, change = step * (reach / change).mid(), reach
     before = likelihood.value(beta)
-    for halvings in range(ctx.prec):
+    if not before.is_finite():
+        return None
+    for halvings in range(MAX_HALVINGS):
         value = likelihood.value(_middle(beta + step))
         if value.is_finite() and not value < before:
             while not halvings and unit < 2 * change < reach:

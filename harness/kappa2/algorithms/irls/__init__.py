@@ -1,0 +1,1 @@
+"""Iteratively reweighted least squares: one loop, with a least-squares algorithm inside."""

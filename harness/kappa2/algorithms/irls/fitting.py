@@ -1,0 +1,133 @@
+"""From a user's arrays to a start, and from the loop's path to a `Fit`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from kappa2.algorithms.irls.loop import Inner, Loss, Path, irls, weighted_step
+from kappa2.algorithms.irls.losses import OF_MEAN, Deviance
+from kappa2.fit import Fit
+from kappa2.solvers import Solver, solver
+from kappa2_problems.errors import InputError
+from kappa2_problems.exact.data import numbers
+from kappa2_problems.exact.glm_data import LINKS, POWER_LINKS, GlmData, glm_data
+from kappa2_problems.model import Array
+
+MAX_ITERATIONS = 100
+# Stopping on η to 1e-8, or to 1e-6 when rounding stalls it, leaves this much relative excess deviance.
+EXCESS_TOLERANCE = 1e-12
+
+Method = Callable[[GlmData, Array | None, int], Fit]  # the data, a start, the most iterations
+
+
+def glm_algorithm(name: str, summary: str, method: Method, iterations: int = MAX_ITERATIONS, **declared: Any) -> Solver:
+    def fit(
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        family: str = "binomial",
+        link: str | None = None,
+        offset: Any = None,
+        start: Any = None,
+        max_iterations: int = iterations,
+    ) -> Fit:
+        data = glm_data(X, y, family, link, weights, offset)
+        data = data.astype(np.float32 if data.X.dtype == data.y.dtype == np.float32 else np.float64)
+        if start is not None:
+            start = numbers("start", start).astype(data.X.dtype)
+            if start.shape != data.X.shape[1:]:
+                raise InputError(f"start must have one value for each of the {data.X.shape[1]} columns of X.")
+        used = data.weights > 0
+        with np.errstate(all="ignore"):
+            found = method(data if used.all() else data.rows(used), start, max_iterations)
+        if found.boundary is not None:
+            used[used] = found.boundary
+            found.fields["boundary"] = used
+        return found
+
+    fit.__doc__ = summary
+    declared["conventions"] = {"tolerance": EXCESS_TOLERANCE} | declared.get("conventions", {})
+    return solver(fit, name=name, group="IRLS", **({"models": tuple(LINKS)} | declared))
+
+
+@dataclass(frozen=True)
+class Variant:
+    inner: Inner
+    halving: bool = True
+    from_zero: bool = False
+    on_deviance: bool = False
+    loss: Callable[[GlmData], Loss] = Deviance
+
+    def __call__(self, data: GlmData, start: Array | None, limit: int) -> Fit:
+        X, loss = data.X, self.loss(data)
+        if start is None and self.from_zero:
+            start = np.zeros(X.shape[1], dtype=X.dtype)
+        path = Path([start], [None]) if start is not None else self._first_step(data)
+        from_data = start is None  # that start took a solve
+        irls(X, loss, self.inner, path, self.halving, self.on_deviance, limit - from_data)
+        coef, rank = path.coefs[-1], path.ranks[-1]
+        return Fit(
+            coef,
+            converged=path.converged,
+            iterations=len(path.coefs) - 1 + from_data,
+            rank=rank,
+            deviance=lambda: _deviance(data, coef),
+            se=lambda: standard_errors(data, coef, len(coef) if rank is None else rank),
+            trace=lambda: [_entry(data, *step) for step in zip(path.coefs, path.ranks, strict=True)],
+        )
+
+    def _first_step(self, data: GlmData) -> Path:
+        """From means near y, as in R. With halving, the fit of a constant takes its place if that is better."""
+        X, y, w, loss, link = data.X, data.y, data.weights, Deviance(data), OF_MEAN[data.link]
+        mean = (w @ y + 0.5) / (w.sum() + 1) if data.family == "binomial" else w @ y / w.sum() or 1
+        # R's 0.1 is not in the units of y.
+        shift = 0.1 if self.on_deviance else 0.1 * mean
+        near = {"binomial": (w * y + 0.5) / (w + 1), "poisson": y + shift, "gamma": y}[data.family]
+        coef, rank = weighted_step(X, loss(link(near) - data.offset), self.inner, None)
+        if not self.halving:
+            return Path([coef], [rank])
+        # The constant makes up for the offset: for its least value under a power link, else for its greatest.
+        level = link(mean) - (data.offset.min() if data.link in POWER_LINKS else data.offset.max())
+        constant, reached = np.full(len(y), level, dtype=y.dtype), loss(X @ coef).objective
+        if not reached <= loss(constant).objective:
+            other = self.inner(X, constant)
+            if not reached <= loss(X @ other.coef).objective:
+                return Path([other.coef], [other.rank])
+        return Path([coef], [rank])
+
+
+@np.errstate(all="ignore")
+def _deviance(data: GlmData, coef: Array) -> float:
+    return Deviance(data)(data.X @ coef).objective
+
+
+def _unit_columns(data: GlmData, coef: Array) -> tuple[Array, Array]:
+    """W^½X with columns of norm 1, and their norms before."""
+    A = data.X * np.sqrt(Deviance(data)(data.X @ coef).weights)[:, None]
+    norms = np.hypot.reduce(A, axis=0)
+    return A / np.where(norms > 0, norms, 1), norms
+
+
+@np.errstate(all="ignore")
+def standard_errors(data: GlmData, coef: Array, rank: int) -> Array:
+    """From the expected information. At short rank, only those of estimable coefficients mean anything."""
+    A, norms = _unit_columns(data, coef)
+    if not np.isfinite(A).all():
+        return np.full(len(coef), np.nan)
+    _, sigma, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
+    se = np.hypot.reduce(Vt[:rank] / sigma[:rank, None], axis=0) / norms
+    if data.family == "gamma":  # Pearson's dispersion
+        state = Deviance(data)(data.X @ coef)
+        se *= np.sqrt((state.score**2 / state.weights).sum() / (len(A) - rank))
+    return np.asarray(se)
+
+
+@np.errstate(all="ignore")
+def _entry(data: GlmData, coef: Array, rank: int | None) -> dict[str, Any]:
+    """`pivot` is the smallest of XᵀWX scaled to a unit diagonal, which the next step's solver meets."""
+    A, _ = _unit_columns(data, coef)
+    pivot = float(np.min(linalg.qr(A, mode="raw")[1].diagonal() ** 2)) if np.isfinite(A).all() else np.nan
+    return {"deviance": _deviance(data, coef), "coef": coef.tolist(), "pivot": pivot, "rank": rank}

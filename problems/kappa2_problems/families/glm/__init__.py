@@ -1,0 +1,1 @@
+"""Generalised linear models. Whether each estimate exists, and on which rows it fails to, is known by design."""
