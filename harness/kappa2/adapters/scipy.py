@@ -39,10 +39,10 @@ def ridge(X: Array, y: Array, penalty: float) -> Fit:
 
 @adapter("scipy-huber", SCIPY, models="huber", promise=1e-8, conventions={"stops_on": "objective"})
 def huber(X: Array, y: Array, threshold: float, scale: float) -> Fit:
-    """scipy.optimize.least_squares with Huber's loss and the exact Jacobian, from zero."""
+    """scipy.optimize.least_squares with Huber's loss and the exact Jacobian, from the least-squares fit."""
     from scipy.optimize import least_squares
 
-    start = np.zeros(X.shape[1])
+    start = linalg.lstsq(X, y)[0]  # SciPy has no default, and this is where statsmodels starts
     # SciPy rescales the Jacobian in place for a robust loss, so each call needs a copy.
     result = least_squares(
         lambda b: X @ b - y, start, lambda _: X.astype(float), loss="huber", f_scale=threshold * scale

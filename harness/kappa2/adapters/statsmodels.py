@@ -152,7 +152,13 @@ DISCRETE = glm_adapters(
 )
 
 
-@adapter("statsmodels-constrained", STATSMODELS, models="constrained", promise="normwise")
+@adapter(
+    "statsmodels-constrained",
+    STATSMODELS,
+    models="constrained",
+    promise="normwise",
+    harmless_warnings="Perfect separation or prediction",  # said of any exact fit, which a Gaussian model may well be
+)
 def constrained(X: Array, y: Array, C: Array, d: Array) -> Fit:
     """GLM.fit_constrained with the Gaussian family: a null space from the eigenvectors of a projector."""
     import statsmodels.api as sm
