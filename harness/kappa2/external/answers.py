@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from math import inf, isqrt
 from typing import Any
 
@@ -31,6 +32,7 @@ class Answer:
     values: dict[str, Any]
     warnings: tuple[str, ...]
     error: str | None
+    late: dict[str, str]  # by field: a warning that came before it, but says nothing of the coefficients
 
     def deliver(self) -> Fit:
         """Warn, raise or return as a Python solver would have."""
@@ -38,14 +40,19 @@ class Answer:
             warnings.warn(message, ProgramWarning, stacklevel=2)
         if self.error is not None:
             raise ProgramError(self.error)
-        return Fit(**self.values)
+        return Fit(**self.values | {name: partial(self._warned, name) for name in self.late})
+
+    def _warned(self, name: str) -> Any:
+        warnings.warn(self.late[name], ProgramWarning, stacklevel=2)
+        return self.values[name]
 
 
 def read_answer(block: Block) -> Answer:
     if not block.ended:
         raise InputError("it has no line 'end'.")
     values: dict[str, Any] = {}
-    said: dict[str, list[str]] = {"warning": [], "error": []}
+    said: dict[str, list[str]] = {"warning": [], "error": [], "late_warning": []}
+    late = {}
     for key, text in block.entries:
         if key in said:
             said[key].append(text)
@@ -53,18 +60,22 @@ def read_answer(block: Block) -> Answer:
             raise InputError(f"it gives {key} twice.")
         else:
             values[key] = _value(key, text)
+            if said["late_warning"] and key not in ("coef", "seconds"):
+                late[key] = said["late_warning"][-1]
     if "coef" not in values and not said["error"]:
         raise InputError("it has neither coef nor error.")
     if not 0 <= values.get("seconds", 0) < inf:
         raise InputError(f"seconds is {values['seconds']}.")
-    return Answer(values, tuple(said["warning"]), next(iter(said["error"]), None))
+    return Answer(values, tuple(said["warning"]), next(iter(said["error"]), None), late)
 
 
 def _value(key: str, text: str) -> Any:
     axes = {"coef": ("p",)} | {name: each.axes for name, each in known_fields().items()}
     if key not in axes:
-        raise unknown("key", key, [*axes, "warning", "error"])
+        raise unknown("key", key, [*axes, "warning", "late_warning", "error"])
     numbers = np.array([number(key, word) for word in text.split()])
+    if axes[key] is None:
+        raise InputError(f"{key} cannot be given as text.")
     if axes[key] == ():
         if len(numbers) != 1:
             raise InputError(f"{key} must be one number, not {len(numbers)}.")
