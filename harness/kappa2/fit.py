@@ -1,5 +1,6 @@
 """What a solver returns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,22 @@ class Fit:
     """
 
     def __init__(self, coef: Any, **fields: Any) -> None:
-        for name in fields:
-            if name not in known_fields():
-                raise unknown("field of Fit", name, known_fields())
+        for name in fields.keys() - known_fields().keys():
+            raise unknown("field of Fit", name, known_fields())
         self.coef = coef
-        self.fields = {name: value for name, value in fields.items() if value is not None}
+        self.fields: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
+
+    @classmethod
+    def deferred(cls, coef: Any, fields: Callable[[], dict[str, Any]]) -> "Fit":
+        """A fit that does not even list its fields until one is read, so that a solve is charged nothing for them."""
+        fit = cls.__new__(cls)
+        vars(fit).update(coef=coef, _list=fields)
+        return fit
 
     def __getattr__(self, name: str) -> Any:
+        if name == "fields" and "_list" in vars(self):
+            self.fields = Fit(self.coef, **vars(self)["_list"]()).fields
+            return self.fields
         if name not in known_fields():
             raise AttributeError(f"a Fit has no {name!r}; it has coef, {', '.join(known_fields())}")
         if callable(self.fields.get(name)):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError, LinAlgWarning, get_lapack_funcs, svdvals
 
+from kappa2.algorithms.inference import Factored, Inference, reported, without_rows
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.exact.data import regression
@@ -28,21 +29,28 @@ GROUPS = (
 )
 
 
-def algorithm(name: str, group: str, **declared: Any) -> Callable[[Callable[[Array, Array], Fit]], Solver]:
-    """Make a solver of an unweighted method. It must leave X and y as they are, and work in their dtype."""
+def algorithm(
+    name: str, group: str, formulas: type[Inference] = Inference, **declared: Any
+) -> Callable[[Callable[[Array, Array], Fit | Factored]], Solver]:
+    """Make a solver of an unweighted method. It must leave X and y as they are, and work in their dtype.
+
+    A method that hands over its factors gets the statistics that `formulas` makes of them.
+    """
     declared = {"name": name, "group": group, "rank_policy": "full-rank"} | declared
 
-    def wrap(method: Callable[[Array, Array], Fit]) -> Solver:
-        def fit(X: Any, y: Any, weights: Any = None) -> Fit:
+    def wrap(method: Callable[[Array, Array], Fit | Factored]) -> Solver:
+        def fit(X: Any, y: Any, weights: Any = None, new_X: Any = None) -> Fit:
             X, y, weights = floating(X, y, weights)
             if declared["rank_policy"] == "full-rank" and len(X) < X.shape[1]:
                 raise LinAlgError(f"{name} needs at least as many rows as columns")
             if weights is None:
-                return method(X, y)
-            root = np.sqrt(weights)
-            weighted = method(X * root[:, None], y * root)
-            # Those of the scaled rows are not the caller's, and a zero weight cannot be divided out.
-            return Fit(weighted.coef, **(weighted.fields | {"fitted": None, "residuals": None}))
+                found = method(X, y)
+            else:
+                root = np.sqrt(weights)
+                found = method(X * root[:, None], y * root)
+            if isinstance(found, Factored):
+                return reported(found, X, y, weights, new_X, formulas)
+            return found if weights is None else Fit(found.coef, **without_rows(found.fields))
 
         fit.__doc__ = method.__doc__
         return solver(fit, **declared)
@@ -129,7 +137,20 @@ def solve_factored(R: Array, c: Array, n: int) -> Array:
 
 
 def scatter(values: Array, kept: Any, p: int) -> Array:
-    """Coefficients for all p columns: `values` for those kept, and zero for those dropped."""
-    coef = np.zeros(p, dtype=values.dtype)
+    """Coefficients, or rows, for all p columns: `values` for those kept, and zero for those dropped."""
+    coef = np.zeros((p, *values.shape[1:]), dtype=values.dtype)
     coef[kept] = values
     return coef
+
+
+def inverse_root(R: Array, kept: Any = slice(None), p: int | None = None) -> Array:
+    """R⁻¹, whose product with its transpose is (XᵀX)⁻¹, with its rows in the places of the columns kept."""
+    # Solving for the rows keeps ‖R⁻¹R − I‖ small, so that each standard error is as good as one solve.
+    inverse = back_substitute(R, np.eye(len(R), dtype=R.dtype), transposed=True).T
+    return scatter(inverse, kept, len(R) if p is None else p)
+
+
+def from_triangle(coef: Array, R: Array, c: Array, /, **fields: Any) -> Factored:
+    """Of a full-rank, unpivoted method with RᵀR = XᵀX and Rβ = c."""
+    basis = (lambda: fields["Q"]) if "Q" in fields else None
+    return Factored(coef, fields, lambda: inverse_root(R), basis=basis, effects=lambda: c)

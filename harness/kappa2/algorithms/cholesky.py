@@ -13,11 +13,13 @@ from kappa2.algorithms.base import (
     algorithm,
     back_substitute,
     epsilon,
+    from_triangle,
     gram_noise,
+    inverse_root,
     scatter,
     warn_if_singular,
 )
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 GROUP = "Information matrix"
@@ -54,15 +56,16 @@ def is_noise(pivot: float, norm: float, combination: Array, norms: Array, X: Arr
 
 
 @algorithm("cholesky", GROUP, promise="normal-equations")
-def cholesky(X: Array, y: Array) -> Fit:
+def cholesky(X: Array, y: Array) -> Factored:
     """Cholesky factorisation of XᵀX."""
     R = factor(X.T @ X)
     warn_if_singular(R, len(X), squared=True)
-    return Fit(solve_normal(R, X.T @ y))
+    c = back_substitute(R, X.T @ y, transposed=True)
+    return from_triangle(back_substitute(R, c), R, c)
 
 
 @algorithm("cholesky-zeroed", GROUP, **DROPS_NOISE)
-def cholesky_zeroed(X: Array, y: Array) -> Fit:
+def cholesky_zeroed(X: Array, y: Array) -> Factored:
     """Cholesky a column at a time, with small pivots zeroed and their columns dropped."""
     G = X.T @ X
     norms, R = np.sqrt(G.diagonal()), np.zeros_like(G)
@@ -74,5 +77,7 @@ def cholesky_zeroed(X: Array, y: Array) -> Fit:
         if not is_noise(pivot, norms[j], back_substitute(R[:k, :k], column), norms[kept], X):
             R[:k, k], R[k, k] = column, np.sqrt(pivot)
             kept.append(j)
-    rank = len(kept)
-    return Fit(scatter(solve_normal(R[:rank, :rank], (X.T @ y)[kept]), kept, len(G)), rank=rank)
+    R, p = R[: len(kept), : len(kept)], len(G)
+    c = back_substitute(R, (X.T @ y)[kept], transposed=True)
+    coef = scatter(back_substitute(R, c), kept, p)
+    return Factored(coef, {"rank": len(kept)}, lambda: inverse_root(R, kept, p), effects=lambda: scatter(c, kept, p))

@@ -13,19 +13,20 @@ from kappa2.algorithms.base import (
     augmented,
     column_powers,
     epsilon,
+    from_triangle,
     rounding_level,
     solve_factored,
 )
 from kappa2.algorithms.cholesky import factor
+from kappa2.algorithms.inference import Factored
 from kappa2.algorithms.seminormal import GROUP
-from kappa2.fit import Fit
 from kappa2_problems.model import Array
 
 MAX_PASSES = 8
 
 
 @algorithm("cholesky-qr", GROUP)
-def cholesky_qr(X: Array, y: Array) -> Fit:
+def cholesky_qr(X: Array, y: Array) -> Factored:
     """Shifted Cholesky QR, repeated until Q is orthogonal."""
     n, p = X.shape
     Q = augmented(X, y)[:, :p]
@@ -42,5 +43,7 @@ def cholesky_qr(X: Array, y: Array) -> Fit:
             S = factor(G + np.diag(G.diagonal()) * (p * rounding_level(n, epsilon(X))))
         Q, R = trsm(1, S, Q, side=1, overwrite_b=True), S @ R
         if last:
-            return Fit(np.ldexp(solve_factored(R, Q.T @ y, n), -powers))
+            c = Q.T @ y
+            coef, R = np.ldexp(solve_factored(R, c, n), -powers), np.ldexp(R, powers)
+            return from_triangle(coef, R, c, Q=Q, R=R)
     raise LinAlgError(f"the columns are still not orthogonal after {MAX_PASSES} passes")

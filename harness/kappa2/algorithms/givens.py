@@ -6,9 +6,9 @@ off as in a tournament, so that a round is one array operation and a column need
 
 import numpy as np
 
-from kappa2.algorithms.base import algorithm, augmented, solve_factored
+from kappa2.algorithms.base import algorithm, augmented, from_triangle, solve_factored
 from kappa2.algorithms.householder import GROUP
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
@@ -37,7 +37,7 @@ def eliminate(rows: Array, losers: Array) -> Array:
 
 
 @algorithm("givens", GROUP)
-def givens(X: Array, y: Array) -> Fit:
+def givens(X: Array, y: Array) -> Factored:
     """Givens rotations on [X y]."""
     n, p = X.shape
     rows = augmented(X, y).T
@@ -47,4 +47,4 @@ def givens(X: Array, y: Array) -> Fit:
         losers = spaces[(j + 1) % 2][: (p - j) * (n - j - 1)].reshape(p - j, n - j - 1)
         R[j, j:] = eliminate(rows, losers)
         rows = losers
-    return Fit(solve_factored(R[:, :p], R[:, p], n), rss=rows[0] @ rows[0])
+    return from_triangle(solve_factored(R[:, :p], R[:, p], n), R[:, :p], R[:, p], rss=lambda: rows[0] @ rows[0])

@@ -8,9 +8,9 @@ is harmless if y is treated as one more column, and costs κ²u if Qᵀy is form
 import numpy as np
 from scipy.linalg import LinAlgError, get_blas_funcs
 
-from kappa2.algorithms.base import algorithm, augmented, solve_factored
+from kappa2.algorithms.base import algorithm, augmented, from_triangle, solve_factored
 from kappa2.algorithms.householder import GROUP
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
@@ -50,31 +50,33 @@ def modified(X: Array, y: Array) -> tuple[Array, Array]:
     return A, R
 
 
-def _fit(A: Array, R: Array) -> Fit:
-    r = A[:, -1]
-    return Fit(solve_factored(R[:, :-1], R[:, -1], len(A)), residuals=r, rss=lambda: r @ r)
+def _fit(A: Array, R: Array) -> Factored:
+    Q, r, R, c = A[:, :-1], A[:, -1], R[:, :-1], R[:, -1]
+    return from_triangle(solve_factored(R, c, len(A)), R, c, residuals=r, Q=Q, R=R)
 
 
-@algorithm("cgs", GROUP, promise="normal-equations")
-def cgs(X: Array, y: Array) -> Fit:
+@algorithm("cgs", GROUP, promise="normal-equations", conventions={"orthogonality": "kappa^2"})
+def cgs(X: Array, y: Array) -> Factored:
     """Classical Gram-Schmidt."""
     return _fit(*classical(X, y, passes=1))
 
 
 @algorithm("cgs2", GROUP)
-def cgs2(X: Array, y: Array) -> Fit:
+def cgs2(X: Array, y: Array) -> Factored:
     """Classical Gram-Schmidt, with each column orthogonalised twice."""
     return _fit(*classical(X, y, passes=2))
 
 
-@algorithm("mgs", GROUP)
-def mgs(X: Array, y: Array) -> Fit:
+@algorithm("mgs", GROUP, conventions={"orthogonality": "kappa"})
+def mgs(X: Array, y: Array) -> Factored:
     """Modified Gram-Schmidt on [X y]."""
     return _fit(*modified(X, y))
 
 
-@algorithm("mgs-qty", GROUP, promise="normal-equations")
-def mgs_qty(X: Array, y: Array) -> Fit:
+@algorithm("mgs-qty", GROUP, promise="normal-equations", conventions={"orthogonality": "kappa"})
+def mgs_qty(X: Array, y: Array) -> Factored:
     """Modified Gram-Schmidt on X, then Qᵀy as if Q were orthogonal."""
     A, R = modified(X, y)
-    return Fit(solve_factored(R[:, :-1], A[:, :-1].T @ y, len(X)))
+    Q, R = A[:, :-1], R[:, :-1]
+    c = Q.T @ y
+    return from_triangle(solve_factored(R, c, len(X)), R, c, Q=Q, R=R)

@@ -5,12 +5,13 @@ columns each differ from the given ones by a few u. So it loses κu, plus κ²u 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from kappa2.algorithms.base import algorithm, augmented, rounding_level, scatter, shape, solve_factored
-from kappa2.fit import Fit
+from kappa2.algorithms.base import algorithm, augmented, inverse_root, rounding_level, scatter, shape, solve_factored
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 GROUP = "Orthogonal"
@@ -35,6 +36,11 @@ class Reflections:
         for j, tau in steps if transposed else reversed(steps):
             axpy(self.V[:, j], c, a=-tau * dot(self.V[:, j], c))
         return c
+
+    def basis(self) -> Array:
+        """The first columns of Q, one for each column kept."""
+        V = self.V[:, self.kept]
+        return np.asarray(get_lapack_funcs("orgqr", (V,))(V, self.tau)[0]) if self.kept else V
 
 
 def triangularise(X: Array, y: Array, tolerance: float | None = None) -> Reflections:
@@ -64,30 +70,36 @@ def triangularise(X: Array, y: Array, tolerance: float | None = None) -> Reflect
     return Reflections(A, taus, kept, R[: len(kept), : len(kept)], A[:, p])
 
 
-def _fit(qr: Reflections, X: Array, **fields: int) -> Fit:
-    rank = len(qr.kept)
-    inside = np.arange(len(X)) < rank
-    return Fit(
-        scatter(solve_factored(qr.R, qr.qty[:rank], len(X)), qr.kept, X.shape[1]),
-        fitted=lambda: qr.apply(np.where(inside, qr.qty, 0)),
-        residuals=lambda: qr.apply(np.where(inside, 0, qr.qty)),
-        rss=lambda: qr.qty[rank:] @ qr.qty[rank:],
-        **fields,
+def factored(qr: Reflections, X: Array, **fields: Any) -> Factored:
+    (n, p), rank = X.shape, len(qr.kept)
+    fields |= {
+        "fitted": lambda: qr.apply(np.where(np.arange(n) < rank, qr.qty, 0)),
+        "residuals": lambda: qr.apply(np.where(np.arange(n) < rank, 0, qr.qty)),
+        "rss": lambda: qr.qty[rank:] @ qr.qty[rank:],
+    }
+    if rank == p:
+        fields |= {"Q": qr.basis, "R": qr.R}
+    return Factored(
+        scatter(solve_factored(qr.R, qr.qty[:rank], n), qr.kept, p),
+        fields,
+        root=lambda: inverse_root(qr.R, qr.kept, p),
+        basis=qr.basis,
+        effects=lambda: scatter(qr.qty[:rank], qr.kept, p),
     )
 
 
 @algorithm("householder", GROUP)
-def householder(X: Array, y: Array) -> Fit:
+def householder(X: Array, y: Array) -> Factored:
     """Householder QR without pivoting."""
-    return _fit(triangularise(X, y), X)
+    return factored(triangularise(X, y), X)
 
 
-def _linpack_tolerance(n: int, p: int, eps: float) -> float:
-    return max(R_TOLERANCE, 100 * rounding_level(n, eps))  # R's own is below the noise of float32
+def linpack_tolerance(n: int, p: int, eps: float, least: float = R_TOLERANCE) -> float:
+    return max(least, 100 * rounding_level(n, eps))  # R's own is below the noise of float32
 
 
-@algorithm("linpack", GROUP, rank_policy="drop", rank_cutoff=_linpack_tolerance, scaled_cutoff=True)
-def linpack(X: Array, y: Array) -> Fit:
+@algorithm("linpack", GROUP, rank_policy="drop", rank_cutoff=linpack_tolerance, scaled_cutoff=True)
+def linpack(X: Array, y: Array) -> Factored:
     """Householder QR with limited pivoting, as in R: columns keep their order, and negligible ones drop out."""
-    qr = triangularise(X, y, _linpack_tolerance(*shape(X)))
-    return _fit(qr, X, rank=len(qr.kept))
+    qr = triangularise(X, y, linpack_tolerance(*shape(X)))
+    return factored(qr, X, rank=len(qr.kept))

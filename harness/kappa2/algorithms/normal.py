@@ -9,34 +9,40 @@ import numpy as np
 from scipy.linalg import LinAlgError, eigh, get_lapack_funcs
 
 from kappa2.algorithms.base import algorithm, gram_noise, shape
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 GROUP = "Information matrix"
 
 
-def _lu_solve(G: Array, right: Array) -> Array:
+def lu_solve(G: Array, right: Array) -> Array:
     *_, solution, info = get_lapack_funcs("gesv", (G,))(G, right)
     if info:
         raise LinAlgError("XᵀX is singular")
     return np.asarray(solution)
 
 
+def _inverted(G: Array) -> Array:
+    # Solving for the rows of the inverse keeps ‖inverse × G − I‖ small, which is what a product with it needs.
+    return lu_solve(G, np.eye(len(G), dtype=G.dtype)).T
+
+
 @algorithm("normal", GROUP, promise="normal-equations")
-def normal(X: Array, y: Array) -> Fit:
+def normal(X: Array, y: Array) -> Factored:
     """LU with partial pivoting on the normal equations."""
-    return Fit(_lu_solve(X.T @ X, X.T @ y))
+    G = X.T @ X
+    return Factored(lu_solve(G, X.T @ y), inverse=lambda: _inverted(G))
 
 
 @algorithm("inverse", GROUP, promise="normal-equations")
-def inverse(X: Array, y: Array) -> Fit:
+def inverse(X: Array, y: Array) -> Factored:
     """The formula as printed: invert XᵀX, then multiply.
 
     The rounding error of the product points in no particular direction, so the fitted values can
     lose κ² where those of a solve lose κ.
     """
-    # Solving for the rows of the inverse keeps ‖inverse × G − I‖ small, which is what the product needs.
-    return Fit(_lu_solve(X.T @ X, np.eye(X.shape[1], dtype=X.dtype)).T @ (X.T @ y))
+    M = _inverted(X.T @ X)
+    return Factored(M @ (X.T @ y), inverse=lambda: M)
 
 
 def _eigenvalue_cutoff(n: int, p: int, eps: float) -> float:
@@ -50,7 +56,7 @@ def _eigenvalue_cutoff(n: int, p: int, eps: float) -> float:
     rank_policy="minimum-norm",
     rank_cutoff=lambda n, p, eps: _eigenvalue_cutoff(n, p, eps) ** 0.5,
 )
-def normal_pinv(X: Array, y: Array) -> Fit:
+def normal_pinv(X: Array, y: Array) -> Factored:
     """The pseudo-inverse of XᵀX, from its eigenvectors.
 
     A cutoff of u on eigenvalues is one of √u on singular values, so it discards directions that the
@@ -59,4 +65,5 @@ def normal_pinv(X: Array, y: Array) -> Fit:
     values, V = eigh(X.T @ X, driver="evd")
     kept = values > _eigenvalue_cutoff(*shape(X)) * values[-1]
     V = V[:, kept]
-    return Fit(V @ (V.T @ (X.T @ y) / values[kept]), rank=int(kept.sum()))
+    coef = V @ (V.T @ (X.T @ y) / values[kept])
+    return Factored(coef, {"rank": int(kept.sum())}, root=lambda: V / np.sqrt(values[kept]))

@@ -7,9 +7,9 @@ not for Kahan's matrix, and it depends on the units of the columns.
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import algorithm, back_substitute, scatter, shape, usual_cutoff
+from kappa2.algorithms.base import algorithm, back_substitute, inverse_root, scatter, shape, usual_cutoff
 from kappa2.algorithms.householder import GROUP
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
@@ -24,28 +24,35 @@ def _rank(R: Array, X: Array) -> int:
     return int((diagonal > usual_cutoff(*shape(X)) * diagonal[0]).sum())
 
 
+def _basic(c: Array, R: Array, kept: Array, **fields: int) -> Factored:
+    rank, p = len(kept), R.shape[1]
+    R = R[:rank, :rank]
+    return Factored(scatter(back_substitute(R, c[:rank]), kept, p), fields, lambda: inverse_root(R, kept, p))
+
+
 @algorithm("pivoted", GROUP, rank_policy="drop", rank_cutoff=usual_cutoff)
-def pivoted(X: Array, y: Array) -> Fit:
+def pivoted(X: Array, y: Array) -> Factored:
     """Pivoted QR, with the basic solution: columns past the rank get zero."""
     c, R, order = _factor(X, y)
     rank = _rank(R, X)
-    return Fit(scatter(back_substitute(R[:rank, :rank], c[:rank]), order[:rank], X.shape[1]), rank=rank)
+    return _basic(c, R, order[:rank], rank=rank)
 
 
 @algorithm("pivoted-min-norm", GROUP, rank_policy="minimum-norm", rank_cutoff=usual_cutoff)
-def pivoted_min_norm(X: Array, y: Array) -> Fit:
+def pivoted_min_norm(X: Array, y: Array) -> Factored:
     """Pivoted QR, then a second QR from the right for the minimum-norm solution."""
     c, R, order = _factor(X, y)
     rank, p = _rank(R, X), X.shape[1]
     if rank in (0, p):
-        return Fit(scatter(back_substitute(R[:rank, :rank], c[:rank]), order[:rank], p), rank=rank)
+        return _basic(c, R, order[:rank], rank=rank)
     # The leading rows of R are TᵀZᵀ, and the shortest solution lies in the span of Z.
     Z, T = linalg.qr(R[:rank].T, mode="economic")
-    return Fit(scatter(Z @ back_substitute(T, c[:rank], transposed=True), order, p), rank=rank)
+    coef = scatter(Z @ back_substitute(T, c[:rank], transposed=True), order, p)
+    return Factored(coef, {"rank": rank}, lambda: scatter(back_substitute(T, Z.T).T, order, p))
 
 
 @algorithm("householder-sorted", GROUP, promise="rowwise")
-def householder_sorted(X: Array, y: Array) -> Fit:
+def householder_sorted(X: Array, y: Array) -> Factored:
     """Pivoted QR with the largest rows first, which keeps each row's error small against that row.
 
     This is the method for weights that differ by many orders of magnitude (Powell and Reid, 1969;
@@ -53,4 +60,4 @@ def householder_sorted(X: Array, y: Array) -> Fit:
     """
     rows = np.argsort(-np.abs(X).max(axis=1), kind="stable")
     c, R, order = _factor(X[rows], y[rows])
-    return Fit(scatter(back_substitute(R, c), order, X.shape[1]))
+    return _basic(c, R, order)

@@ -10,10 +10,10 @@ what removes the κ² term of a large residual.
 
 import numpy as np
 
-from kappa2.algorithms.base import algorithm, back_substitute, column_powers, epsilon, solve_factored
+from kappa2.algorithms.base import algorithm, back_substitute, column_powers, epsilon, from_triangle, solve_factored
 from kappa2.algorithms.householder import triangularise
+from kappa2.algorithms.inference import Factored
 from kappa2.algorithms.seminormal import GROUP
-from kappa2.fit import Fit
 from kappa2_problems.exact.doubled import SplitMatrix, doubled_sum
 from kappa2_problems.model import Array
 
@@ -21,7 +21,7 @@ MAX_STEPS = 15
 
 
 @algorithm("refined", GROUP)
-def refined(X: Array, y: Array) -> Fit:
+def refined(X: Array, y: Array) -> Factored:
     """Householder QR with extra-precise iterative refinement."""
     (n, p), dtype, eps = X.shape, X.dtype, epsilon(X)
     powers, y_power = column_powers(X), column_powers(y)
@@ -45,9 +45,7 @@ def refined(X: Array, y: Array) -> Fit:
             break
     rotated[:p] = h
     residuals = np.ldexp(r + qr.apply(rotated), y_power).astype(dtype)
-    return Fit(
-        np.ldexp(coef[0], y_power - powers).astype(dtype),
-        residuals=residuals,
-        rss=lambda: residuals @ residuals,
-        converged=converged,
+    solution = np.ldexp(coef[0], y_power - powers).astype(dtype)
+    return from_triangle(
+        solution, np.ldexp(qr.R, powers), np.ldexp(qr.qty[:p], y_power), residuals=residuals, converged=converged
     )

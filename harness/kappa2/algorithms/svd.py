@@ -8,14 +8,15 @@ from scipy import linalg
 
 from kappa2.algorithms.base import algorithm, shape, usual_cutoff
 from kappa2.algorithms.householder import GROUP
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
 @algorithm("svd", GROUP, promise="normwise", rank_policy="minimum-norm", rank_cutoff=usual_cutoff)
-def svd(X: Array, y: Array) -> Fit:
+def svd(X: Array, y: Array) -> Factored:
     """Singular value decomposition, truncated at max(n, p) × eps."""
     U, sigma, Vt = linalg.svd(X, full_matrices=False, check_finite=False)
     rank = int((sigma > usual_cutoff(*shape(X)) * sigma[0]).sum())
-    c = U[:, :rank].T @ y
-    return Fit(Vt[:rank].T @ (c / sigma[:rank]), fitted=lambda: U[:, :rank] @ c, rank=rank)
+    U, sigma, V = U[:, :rank], sigma[:rank], Vt[:rank].T
+    c = U.T @ y
+    return Factored(V @ (c / sigma), {"fitted": lambda: U @ c, "rank": rank}, lambda: V / sigma, basis=lambda: U)

@@ -13,7 +13,7 @@ import numpy as np
 
 from kappa2.algorithms.base import algorithm
 from kappa2.algorithms.cholesky import DROPS_NOISE, GROUP, is_noise
-from kappa2.fit import Fit
+from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
@@ -34,14 +34,21 @@ def sweep_on(T: Array, k: int) -> None:
 
 
 @algorithm("sweep", GROUP, **DROPS_NOISE)
-def sweep(X: Array, y: Array) -> Fit:
+def sweep(X: Array, y: Array) -> Factored:
     """Beaton's sweep; an aliased column is left unswept and gets a zero coefficient."""
     T = tableau(X, y)
     norms = np.sqrt(T.diagonal()[:-1])
     swept = np.zeros(len(norms), dtype=bool)
+    effects = np.zeros_like(norms)
     for k in range(len(norms)):
         # The swept rows of column k hold its regression on the swept variables.
         if not is_noise(T[k, k], norms[k], T[:k, k] * swept[:k], norms[:k], X):
+            effects[k] = T[k, -1] / np.sqrt(T[k, k])  # its square is what this sweep takes from the RSS
             sweep_on(T, k)
             swept[k] = True
-    return Fit(np.where(swept, T[:-1, -1], 0), rss=T[-1, -1], rank=int(swept.sum()))
+    return Factored(
+        np.where(swept, T[:-1, -1], 0),
+        {"rss": T[-1, -1], "rank": int(swept.sum())},
+        inverse=lambda: np.where(np.outer(swept, swept), T[:-1, :-1], 0),
+        effects=lambda: effects,
+    )

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kappa2.algorithms.base import column_powers, floating
 from kappa2.algorithms.cholesky import cholesky
+from kappa2.algorithms.inference import OF_THE_FIT, OF_THE_ROWS, constant_columns
 from kappa2.algorithms.svd import svd
+from kappa2.fields.conventions import SPARSE
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.model import Array
 
-UNCHANGED = ("residuals", "rss", "rank", "converged")  # by a change of variables
+# By a change of variables that keeps the intercept.
+UNCHANGED = ("residuals", "rank", "converged", "iterations", "vif", *OF_THE_FIT, *OF_THE_ROWS)
 
 
 def scaled(inner: Callable[..., Any]) -> Solver:
@@ -26,7 +30,13 @@ def scaled(inner: Callable[..., Any]) -> Solver:
     def fit(X: Array, y: Array, weights: Array | None) -> Fit:
         powers = column_powers(X if weights is None else X * np.sqrt(weights)[:, None])
         result = _call(wrapped, np.ldexp(X, -powers), y, weights)
-        return Fit(np.ldexp(result.coef, -powers), **_kept(result, (*UNCHANGED, "fitted")))
+
+        def fields() -> dict[str, Any]:
+            units = {"se": powers, "cov": powers + powers[:, None]}
+            rescaled = {name: partial(_rescaled, result, name, -units[name]) for name in _kept(result, tuple(units))}
+            return _kept(result, (*UNCHANGED, "fitted", "t", "p", "sequential_ss")) | rescaled
+
+        return Fit.deferred(np.ldexp(result.coef, -powers), fields)
 
     promise = "columnwise" if wrapped.promise == "normwise" else wrapped.promise
     return _around(wrapped, "scaled", fit, promise=promise, scaled_cutoff=True)
@@ -41,7 +51,7 @@ def centered(inner: Callable[..., Any]) -> Solver:
     wrapped = solver(inner)
 
     def fit(X: Array, y: Array, weights: Array | None) -> Fit:
-        constant = np.flatnonzero((X[0] == X).all(axis=0) & (X[0] != 0))
+        constant = np.flatnonzero(constant_columns(X))
         if not constant.size:
             return _call(wrapped, X, y, weights)
         means, y_mean = np.average(X, axis=0, weights=weights), np.average(y, weights=weights)
@@ -50,13 +60,18 @@ def centered(inner: Callable[..., Any]) -> Solver:
         result = _call(wrapped, X - means, y - y_mean, weights)
         coef = np.array(result.coef)
         coef[constant[0]] += (y_mean - means @ np.where(np.isnan(coef), 0, coef)) / X[0, constant[0]]
-        return Fit(coef, **_kept(result, UNCHANGED))
+        return Fit.deferred(coef, lambda: _kept(result, UNCHANGED))
 
     return _around(wrapped, "centered", fit)
 
 
 def _call(inner: Solver, X: Array, y: Array, weights: Array | None) -> Fit:
     return inner(X, y) if weights is None else inner(X, y, weights=weights)
+
+
+def _rescaled(result: Fit, name: str, powers: Array) -> Array | None:
+    with np.errstate(over="ignore"):
+        return None if (values := getattr(result, name)) is None else np.ldexp(values, powers)
 
 
 def _kept(result: Fit, names: tuple[str, ...]) -> dict[str, Any]:
@@ -78,6 +93,7 @@ def _around(inner: Solver, prefix: str, fit: Callable[..., Fit], **changes: Any)
     if changes["promise"] == "rowwise":
         changes["promise"] = "columnwise"
     name = f"{prefix}-{inner.name}"
+    changes["conventions"] = {key: value for key, value in inner.conventions.items() if key != SPARSE.name}
     return replace(inner, function=function, name=name, group="Wrapped", rank_policy=policy, **changes)
 
 

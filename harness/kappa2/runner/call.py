@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from kappa2.fields.conventions import OVERWRITES, SPARSE
 from kappa2.external import CrashError
+from kappa2.fields.conventions import OVERWRITES, SPARSE
 from kappa2.fields.glm import claims_separation
 from kappa2.fit import Fit
 from kappa2.judge import Outcome

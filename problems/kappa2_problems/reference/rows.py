@@ -109,11 +109,17 @@ def _enough(factor: Callable[[], Array], usual: Any) -> tuple[Array, int]:
 
 
 class Rows:
-    def __init__(self, fit: "LinearReference", data: Data) -> None:
-        self._fit, self._data = fit, data
+    def __init__(self, fit: "LinearReference", data: Data, proving: bool = True) -> None:
+        self._fit, self._data, self._proving = fit, data, proving
         floats = all(array is None or array.dtype != object for array in data)
         self._quickly = _Quickly(fit, data) if floats else None
         self.counted = np.ones(len(data.y), dtype=bool) if data.weights is None else data.weights > 0
+
+    def unproven(self) -> "Rows":
+        """The same balls, but left wide where a value is zero or nearly so, which can be slow to prove."""
+        rows = Rows(self._fit, self._data, proving=False)
+        rows._quickly = self._quickly
+        return rows
 
     @cached_property
     def residuals(self) -> Array:
@@ -155,6 +161,8 @@ class Rows:
         if self._quickly and left.any():
             with precision(FIRST_PRECISION):
                 balls[left] = formula(self._quickly)[left]
+            if not self._proving:
+                return balls
             left = np.fromiter(map(arb.rel_accuracy_bits, balls), dtype=np.float64) < PROVEN_BITS
         unproven = np.flatnonzero(left)
         for start in range(0, len(unproven), EXACT_CHUNK):

@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from flint import arb, ctx
 
-from kappa2_problems.exact.proof import PROVEN_BITS, Ball, precision, prove
+from kappa2_problems.exact.proof import PROVEN_BITS, Ball, precision, prove, solve
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import INFINITE, UNDEFINED, WORKING_PRECISION, objects, rational
+from kappa2_problems.reference.rows import Rows
 
 if TYPE_CHECKING:
     from kappa2_problems.reference.linear import LinearReference
 
 T = TypeVar("T")
 TAIL_PRECISION = 160  # enough for most tails, and twice as fast as the precision of their arguments
+ELIMINATED_ROWS = 12  # twice as many are eliminated one by one; more go by halves, which keeps the radii small
 
 
 def statistic(formula: Callable[["Statistics"], T]) -> "cached_property[T]":
@@ -53,9 +55,14 @@ class Statistics:
     """Under stated conventions: how many observations count, whether the total is centred, a factor on cov."""
 
     def __init__(
-        self, fit: "LinearReference", observations: Fraction, centered: bool, factor: Fraction = Fraction(1)
+        self,
+        fit: "LinearReference",
+        observations: Fraction,
+        centered: bool,
+        factor: Fraction = Fraction(1),
+        rows: Rows | None = None,
     ) -> None:
-        self.fit, self.centered = fit, centered
+        self.fit, self.centered, self._given_rows = fit, centered, rows
         self.df_resid, self.df_model = observations - fit.rank, fit.rank - centered
         self._df, self._factor = rational(self.df_resid), rational(factor)
 
@@ -156,12 +163,7 @@ class Statistics:
 
         def eliminated(matrix: Any) -> list[Any]:
             rest = np.array(fit.block(matrix, basis, [*basis, -1]).tolist())
-            falls = [matrix([[1]])[0, 0]]
-            while len(rest):
-                pivot, row = rest[0, 0], rest[0, 1:]
-                falls.append(row[-1] * row[-1] / pivot * fit.gram.flint_unit)
-                rest = rest[1:, 1:] - (row[:-1] / pivot)[:, None] * row
-            return falls
+            return [matrix([[1]])[0, 0], *(_falls(matrix, rest) * fit.gram.flint_unit)]
 
         squares = np.full(fit.columns, arb(0))
         squares[basis] = prove(eliminated)[1:] if basis else []
@@ -169,24 +171,28 @@ class Statistics:
 
     # Of the rows. Those of zero weight or full leverage have no studentized residual.
 
+    @property
+    def _rows(self) -> Rows:
+        return self._given_rows or self.fit.by_row
+
     @statistic
     def studentized(self) -> Array:
-        rows = self.fit.by_row
+        rows = self._rows
         return self._counted(rows.weighted_residuals / np.sqrt(rows.slack * self.mse))
 
     @statistic
     def studentized_external(self) -> Array:
-        rows = self.fit.by_row
+        rows = self._rows
         scale = arb(self._df - 1).sqrt() if self.df_resid > 1 else UNDEFINED
         return self._counted(rows.weighted_residuals * scale / np.sqrt(rows.deleted))
 
     def _counted(self, values: Array) -> Array:
-        values[~self.fit.by_row.counted] = UNDEFINED
+        values[~self._rows.counted] = UNDEFINED
         return values
 
     @statistic
     def _odds(self) -> Array:
-        return np.asarray(self.fit.by_row.leverage / self.fit.by_row.slack)
+        return np.asarray(self._rows.leverage / self._rows.slack)
 
     @statistic
     def cooks(self) -> Array:
@@ -195,6 +201,21 @@ class Statistics:
     @statistic
     def dffits(self) -> Array:
         return np.asarray(self.studentized_external * np.sqrt(self._odds))
+
+
+def _falls(matrix: Any, equations: Array) -> Array:
+    """The fall in the RSS at each step of eliminating the normal equations [G c]."""
+    if (k := len(equations) // 2) > ELIMINATED_ROWS:
+        top, left = equations[:k], matrix(equations[k:, :k].tolist())
+        explained = left * solve(matrix(top[:, :k].tolist()), matrix(top[:, k:].tolist()))
+        halves = top[:, [*range(k), -1]], equations[k:, k:] - np.array(explained.tolist())
+        return np.concatenate([_falls(matrix, half) for half in halves])
+    falls = []
+    while len(equations):
+        pivot, row = equations[0, 0], equations[0, 1:]
+        falls.append(row[-1] * row[-1] / pivot)
+        equations = equations[1:, 1:] - (row[:-1] / pivot)[:, None] * row
+    return objects(falls)
 
 
 def _evident_tail(value: Ball) -> Ball | None:

@@ -4,9 +4,9 @@ Rows carry the square root of their weight. Column j of X, and y, are divided by
 just above their norm, which is exact. With the norms divided out as well, X becomes A and β becomes z.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,13 @@ from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.conditioning import conditioning
 from kappa2_problems.reference.crosscheck import plain_reference
 from kappa2_problems.reference.linear import LinearReference
+from kappa2_problems.reference.rows import Rows
+
+T = TypeVar("T")
 
 # Past this ‖z‖, Xβ cancels so much that doubled precision no longer gives the fitted values.
 DOUBLED_PRECISION_REACH = 1e10
+HEADROOM = 3  # bits below overflow: a reflection doubles a column, and sums of its terms may double again
 
 
 def norm(v: Array) -> float:
@@ -65,6 +69,41 @@ class Answer:
         self.rss = float(doubled([self.values.rss], -2 * self.y_power)[0][0])
         self.residual_norm = self.rss**0.5
         self._without: dict[tuple[int, ...], Answer] = {}
+        self._known: dict[Hashable, Any] = {}
+        limits = np.finfo(problem.X.dtype)
+        self.smallest = float(limits.tiny / limits.eps)  # below this, rounding errors underflow
+        self._range = np.log2(self.smallest), limits.maxexp - HEADROOM
+
+    def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """function(answer, *arguments), which all solvers share."""
+        if (function, arguments) not in self._known:
+            self._known[function, arguments] = function(self, *arguments)
+        known: T = self._known[function, arguments]
+        return known
+
+    def holds(self, powers: Any) -> bool:
+        """Whether the dtype can compute with numbers of the sizes 2**powers."""
+        return bool(self._range[0] < np.min(powers) and np.max(powers) <= self._range[1])
+
+    @cached_property
+    def column_powers(self) -> Array:
+        """The sizes that a factorisation meets: each column's norm, and what is left of it beside the others."""
+        c = self.conditioning
+        return np.append(c.powers[:-1], c.powers[:-1] - np.log2(np.fmax(c.inverse.diagonal(), 1)) / 2)
+
+    @cached_property
+    def x_squares_fit(self) -> bool:
+        """Whether XᵀX and its inverse are within the range of the dtype."""
+        return self.holds(2 * np.append(self.column_powers, -self.column_powers))
+
+    @cached_property
+    def y_squares_fit(self) -> bool:
+        """The same for ‖y‖² and a row's share of the RSS."""
+        return self.holds(2 * self.y_power + np.log2([1, (self.rss or 1) / self.n]))
+
+    @cached_property
+    def quick_rows(self) -> Rows:
+        return self.reference.by_row.unproven()
 
     def scale_rows(self, values: Array) -> Array:
         """Values in the units of y, one a row, in the scaled units. `row_factors` is still to be applied."""

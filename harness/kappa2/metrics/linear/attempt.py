@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Attempt:
 
     def __init__(self, whole: Answer, solver: Solver, fit: Fit, known: dict[tuple[Answer, str], Sensitivity]) -> None:
         self.whole, self.solver, self.fit, self._known = whole, solver, fit, known
+        self.shared: dict[str, Any] = {}  # by the quantities of this fit
         self.short = whole.rank < whole.p
         coef, self.answer = fit.coef, whole
         self.kept = np.arange(whole.p)
@@ -100,6 +102,8 @@ class Attempt:
         """`estimate` gives the relative error that a sensitivity and a perturbation ε lead to."""
         bound = estimate(self.under("columnwise"), self.promise.unit)
         allowed = estimate(self.promised, self.promise.epsilon)
+        if self.promise.only_coefficients and not quantity.startswith("coef"):
+            excuse = "singular to working precision"
         excuse = self.excuse or excuse or ("" if allowed < 1 else "the promise allows no correct digit")
         if excuse:
             return Score(quantity, error, bound, np.inf, excuse)
@@ -110,12 +114,20 @@ class Attempt:
     def _resemblance(self, error: float, estimate: Callable[[Sensitivity, float], float]) -> str:
         """The weaker promise, if any, that an error of this size is typical of."""
         c, unit = self.answer.conditioning, self.promise.unit
-        squared = estimate(self.under("normal-equations"), unit)
-        if self.promise.kind != "normal-equations" and c.kappa_scaled > MARGIN and squared / 300 < error < 3 * squared:
+        if self.resembles_squaring(error, estimate(self.under("normal-equations"), unit)):
             return "loses κ²"
         if c.kappa > MARGIN * c.kappa_scaled and error < estimate(self.under("normwise"), self.promise.epsilon):
             return "depends on the scale of the columns"
         return ""
+
+    def resembles_squaring(self, error: float, squared: float) -> bool:
+        """`squared` is the error expected of the normal equations."""
+        matters = self.promise.kind != "normal-equations" and self.answer.conditioning.kappa_scaled > MARGIN
+        return matters and squared / 1000 < error < MARGIN * squared
+
+    def resembles_cancelling(self, error: float) -> bool:
+        """Whether the absolute error of a sum of squares, scaled, is like the rounding of ‖y‖²."""
+        return self.promise.unit / 300 < error / self.answer.y_norm**2 < self.promise.epsilon
 
     @cached_property
     def cause(self) -> str:
@@ -127,6 +139,8 @@ class Attempt:
         if fit.rank is None and not self.short and (fit.iterations is not None or self.promise.iterative):
             return "stopped early"
         if (rank := self.rank) < answer.rank:
+            if self._apparent_rank() == answer.rank and norm(self.coef_errors) < GONE * norm(answer.z):
+                return f"reports rank {rank:g} of {answer.rank}, though its coefficients are not cut"
             benign = answer.conditioning.kappa < BENIGN_KAPPA
             return f"cut to rank {rank:g} of {answer.rank}" + ", though κ is small: an absolute tolerance" * benign
         if rank > answer.rank or (self.short and norm(self.z) * self.promise.u**0.5 > norm(answer.z)):

@@ -7,6 +7,8 @@ from kappa2.metrics.linear.answer import norm
 from kappa2.metrics.linear.attempt import Attempt, Quantity
 from kappa2.metrics.linear.sensitivity import Sensitivity
 
+CANCELS = "cancels, as a difference of sums of squares does"
+
 
 @Quantity
 def fitted(attempt: Attempt) -> Score:
@@ -30,6 +32,19 @@ def residuals(attempt: Attempt) -> Score:
 
 
 @Quantity
+def residual_orthogonality(attempt: Attempt) -> Score | None:
+    """‖Aᵀr̂‖ / (‖A‖‖r‖) for reported residuals. The bound leaves room for those formed as y − Xβ̂."""
+    answer, reported, size = attempt.answer, attempt.fit.residuals, _residual_size(attempt)
+    if reported is None or not answer.rank:
+        return None
+    high, low = answer.residuals  # which are orthogonal exactly
+    errors = ((answer.scale_rows(reported) - high) - low) * answer.row_factors
+    error = norm(errors @ answer.A) / (answer.conditioning.norm * size)
+    # Aᵀr̂ = −Aᵀf + g: the gain of κ that g has on the residuals themselves is absent.
+    return attempt.score("residual_orthogonality", error, lambda s, e: e * (s.data + s.pull) / size)
+
+
+@Quantity
 def rss(attempt: Attempt) -> Score:
     """The relative error of the residual sum of squares."""
     answer, reported, size = attempt.answer, attempt.fit.rss, _residual_size(attempt) ** 2
@@ -39,32 +54,36 @@ def rss(attempt: Attempt) -> Score:
         error = excess * excess
     else:
         error = abs(float(np.ldexp(reported, -2 * answer.y_power)) - answer.rss)
-        limits = np.finfo(answer.problem.X.dtype)
-        if answer.values.rss and not float(limits.tiny / limits.eps) < answer.values.rss < float(limits.max):
+        if not answer.y_squares_fit:
             excuse = "the RSS is outside the range of the dtype"
 
     def estimate(s: Sensitivity, e: float) -> float:
         return (e * s.rss + (e * s.fitted) * (e * s.fitted)) / size
 
-    return attempt.score("rss", error / size, estimate, excuse)
+    score = attempt.score("rss", error / size, estimate, excuse)
+    if reported is not None and score.error > score.allowed and attempt.resembles_cancelling(error):
+        return score._replace(reason=attempt.cause or CANCELS)
+    return score
 
 
 @Quantity
 def rank(attempt: Attempt) -> Score | None:
+    return None if attempt.fit.rank is None else rank_score(attempt, "rank", attempt.fit.rank)
+
+
+def rank_score(attempt: Attempt, name: str, reported: float) -> Score:
     """The distance from the exact rank. A solver may lose what rounding or its cutoff hides, and add nothing."""
-    answer, promise, reported = attempt.answer, attempt.promise, attempt.fit.rank
-    if reported is None:
-        return None
+    answer, promise = attempt.answer, attempt.promise
     error = abs(float(reported) - answer.rank)
     # Pivots of a Gram matrix that is singular to working precision say nothing of the rank.
     blind = promise.kind == "normal-equations" and promise.rank_after_rounding < answer.rank
-    if blind or (attempt.short and attempt.solver.rank_policy == "full-rank"):
-        return Score("rank", error, 0, np.inf, promise.excuse)
+    if blind or promise.out_of_range or (attempt.short and attempt.solver.rank_policy == "full-rank"):
+        return Score(name, error, 0, np.inf, promise.excuse)
     least = min(promise.rank_after_rounding, promise.rank_after_cutoff)
     allowed = answer.rank - least if reported <= answer.rank else 0
     if least < answer.rank and reported > answer.rank:
-        return Score("rank", error, 0, np.inf, "no clear gap between small and zero singular values")
-    return Score("rank", error, 0, allowed, attempt.cause if error > allowed else "")
+        return Score(name, error, 0, np.inf, "no clear gap between small and zero singular values")
+    return Score(name, error, 0, allowed, attempt.cause if error > allowed else "")
 
 
 @Quantity

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from kappa2.metrics import allowance, growth, roundoff
-from kappa2.metrics.linear.answer import Answer
+from kappa2.metrics.linear.answer import Answer, norm
+from kappa2.metrics.linear.rowwise import rowwise
 from kappa2.solvers import Solver
 
 
@@ -40,6 +41,14 @@ class Promise:
         return self.answer.rank_above(level, scaled=self.kind != "normwise")
 
     @cached_property
+    def only_coefficients(self) -> bool:
+        """Whether the columns are dependent to working precision, and yet the rowwise theory holds."""
+        if self.kind != "rowwise" or self.rank_after_rounding == self.answer.rank:
+            return False
+        theory = self.answer.once(rowwise)
+        return theory is not None and theory.kappa * self.epsilon < 1
+
+    @cached_property
     def rank_after_cutoff(self) -> int:
         if not self.cutoff:
             return self.answer.rank
@@ -51,15 +60,28 @@ class Promise:
         answer = self.answer
         if answer.rank < answer.p and self.solver.rank_policy == "full-rank":
             return f"needs full rank, and the rank is {answer.rank} of {answer.p}"
-        if self.rank_after_rounding < answer.rank:
+        if self.rank_after_rounding < answer.rank and not self.only_coefficients:
             return "singular to working precision"
-        limits = np.finfo(answer.problem.X.dtype)
-        sizes = [abs(value) for value in answer.values.coef if value]
-        if sizes and (max(sizes) > float(limits.max) or min(sizes) < float(limits.tiny)):
-            return "a coefficient is outside the range of the dtype"
-        return ""
+        return self.out_of_range
+
+    @property
+    def out_of_range(self) -> str:
+        return self.answer.once(_out_of_range, self.kind == "normal-equations")
 
     @property
     def covers(self) -> bool:
         undeclared = self.answer.rank < self.answer.p and self.solver.rank_policy is None
         return not (self.excuse or undeclared or self.rank_after_cutoff < self.answer.rank)
+
+
+def _out_of_range(answer: Answer, squared: bool) -> str:
+    sums = answer.y_power + np.log2([1, max(norm(answer.z), 1)])  # y, and the terms of Xβ
+    if not answer.holds(np.append(answer.column_powers, sums)):
+        return "too near the end of the range of the dtype"
+    if squared and not (answer.x_squares_fit and answer.holds(answer.column_powers[:, None] + sums)):
+        return "XᵀX or Xᵀy is outside the range of the dtype"
+    limits = np.finfo(answer.problem.X.dtype)
+    sizes = [abs(value) for value in answer.values.coef if value]
+    if sizes and (max(sizes) > float(limits.max) or min(sizes) < float(limits.tiny)):
+        return "a coefficient is outside the range of the dtype"
+    return ""

@@ -17,7 +17,8 @@ from kappa2_problems.model import Array, Problem
 
 class Rough:
     def __init__(self, problem: Problem) -> None:
-        self._shape, self._dtype = problem.X.shape, problem.X.dtype
+        (n, p), self._dtype = problem.X.shape, problem.X.dtype
+        self._shape = n, p
         Z = np.column_stack([problem.X, problem.y]).astype(np.float64)
         R = np.asarray(np.linalg.qr(Z if problem.weights is None else Z * np.sqrt(problem.weights)[:, None], mode="r"))
         self._norms, self._y_norm = np.linalg.norm(R[:, :-1], axis=0), norm(R[:, -1])

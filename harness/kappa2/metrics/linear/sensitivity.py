@@ -13,18 +13,17 @@ Each promise limits f and g in its own way, for a relative perturbation ε:
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from kappa2.metrics import roundoff
 from kappa2.metrics.linear.answer import Answer, norm
+from kappa2.metrics.linear.rowwise import rowwise
 from kappa2_problems.model import Array
-from kappa2_problems.reference.conditioning import root_norm, sandwich
-
-UNEVEN_ROWS = 100  # below this ratio of row sizes, rowwise and columnwise errors are alike
+from kappa2_problems.reference.conditioning import root_norm
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sensitivity:
     """Absolute errors in the scaled units of `Answer`, for ε = 1."""
 
@@ -34,15 +33,19 @@ class Sensitivity:
     rss: float  # first order; the square of `fitted` comes on top
     backward: float
     kappa: float  # the perturbation can make the matrix singular once ε × kappa reaches 1
+    promise: str
+    data: float  # ‖f‖
+    pull: float  # ‖g‖ / ‖A‖
+    fitted_gain: float  # of g on the fitted values
+    variance: Array  # the relative error of each diagonal entry of M, from δM = −M δ(AᵀA) M
 
 
 def sensitivity(answer: Answer, promise: str, z: Array) -> Sensitivity:
     """For a solution z, which at short rank need not be the answer's own."""
     c = answer.conditioning
     M, inverse_norm = c.inverse, c.kappa_scaled / c.norm if answer.rank else 0.0
-    f = answer.y_norm + c.norm * norm(z)
+    f = data_error(answer, promise, z)
     if promise == "normwise":
-        f = answer.y_norm + c.raw_norm * norm(z / c.relative_norms)
         spread = c.raw_norm / c.relative_norms  # the error of each column, over its own norm
         gain, g, kappa = M * spread, answer.residual_norm, c.kappa
         gain_norm, fitted_gain, backward = root_norm(gain @ gain.T), c.kappa, float(spread.max())
@@ -51,28 +54,29 @@ def sensitivity(answer: Answer, promise: str, z: Array) -> Sensitivity:
         gain, g = M * c.norm, f if squared else answer.residual_norm
         gain_norm, fitted_gain = c.kappa_scaled * inverse_norm, c.kappa_scaled
         kappa, backward = (c.kappa_scaled * c.kappa_scaled, 2 * c.kappa_scaled) if squared else (c.kappa_scaled, 1.0)
+    roots, gains = np.sqrt(np.abs(M.diagonal())), np.linalg.norm(gain, axis=1)
     result = Sensitivity(
         coef=inverse_norm * f + gain_norm * g,
-        each_coef=np.sqrt(np.abs(M.diagonal())) * f + np.linalg.norm(gain, axis=1) * g,
+        each_coef=roots * f + gains * g,
         fitted=f + fitted_gain * g,
         rss=f * f if promise == "normal-equations" else 2 * f * answer.residual_norm,
         backward=backward,
         kappa=kappa,
+        promise=promise,
+        data=f,
+        pull=g * (backward if promise == "normwise" else 1),
+        fitted_gain=fitted_gain,
+        variance=gains / roots * (2 + (promise == "normal-equations") * gains / roots),
     )
-    return _rowwise(answer, result) if promise == "rowwise" and answer.rank == answer.p else result
+    if promise == "rowwise" and (tighter := answer.once(rowwise)):
+        return replace(
+            result, coef=min(result.coef, tighter.coef), each_coef=np.fmin(result.each_coef, tighter.each_coef)
+        )
+    return result
 
 
-def _rowwise(answer: Answer, columnwise: Sensitivity) -> Sensitivity:
-    """Tightens the bounds on the coefficients. Where the columnwise theory breaks down, so does this."""
+def data_error(answer: Answer, promise: str, z: Array) -> Any:
+    """The limit on ‖f‖, for one solution z or for each row of a matrix of them."""
     c = answer.conditioning
-    sizes = np.linalg.norm(answer.A * c.relative_norms, axis=1)
-    f = np.abs(answer.y * answer.row_factors) + sizes * norm(answer.z / c.relative_norms)
-    if sizes.max() < UNEVEN_ROWS * sizes[sizes > 0].min(initial=np.inf) or not np.isfinite(f).all():
-        return columnwise
-    by_f = sandwich(answer.reference, answer.problem, f)
-    # Rounding in heavy rows also leaves them residuals of about uf, even if their exact ones are zero.
-    residuals = np.abs(answer.residuals[0] * answer.row_factors) + roundoff(answer.problem.X.dtype) * f
-    gain = c.inverse / c.relative_norms * norm(sizes * residuals)
-    coef = root_norm(by_f) + root_norm(gain @ gain.T)
-    each_coef = np.sqrt(np.abs(by_f.diagonal())) + np.linalg.norm(gain, axis=1)
-    return replace(columnwise, coef=min(coef, columnwise.coef), each_coef=np.fmin(each_coef, columnwise.each_coef))
+    size, units = (c.raw_norm, z / c.relative_norms) if promise == "normwise" else (c.norm, z)
+    return answer.y_norm + size * (norm(units) if z.ndim == 1 else np.linalg.norm(units, axis=1))

@@ -31,6 +31,7 @@ class LinearTruth:
     def __init__(self, problem: Problem, route: str) -> None:
         self.answer = answer = Answer(problem, route)
         self.sizes: dict[str, tuple[int, ...]] = {"coef": (answer.p,), "n": (answer.n,), "p": (answer.p,)}
+        self.sizes["new"] = problem.new_X.shape[:1]
         self._known: dict[tuple[Answer, str], Sensitivity] = {}
 
     @cached_property
