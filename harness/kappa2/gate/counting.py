@@ -20,6 +20,7 @@ OVERALL_FLIPS = 3
 # One problem's error moves this far between BLAS kernels: past the line it is allowed, and from its cell's mean.
 EDGE_FACTOR = 30
 EDGE_DIGITS = 3
+CUTOFF_WIDTH = 100  # the range of κ over which rounding can move a problem across a cutoff
 NEVER_BY_CHANCE = ("crashed", "timeout")
 
 
@@ -44,6 +45,15 @@ def _on_the_edge(row: Row, before: Baseline) -> bool:
     return cell is not None and cell.digits.get(row.quantity, 0) - row.digits < EDGE_DIGITS
 
 
+def _fallen(rows: Sequence[Row], before: Baseline) -> list[Row]:
+    """Those that had many more digits, if no cutoff could have flipped them all: a cutoff sits at one large κ."""
+    cells = before.cells.get(rows[0].family, {}) if rows else {}
+    had = ((row, cells[row.cell].digits.get(row.quantity, 0)) for row in rows if row.cell in cells)
+    fallen = [row for row, old in had if old - row.digits > EDGE_DIGITS and row.covered and not row.short_rank]
+    kappas = [row.kappa for row in fallen if row.kappa]
+    return fallen if kappas and (min(kappas) < CUTOFF_WIDTH or max(kappas) > CUTOFF_WIDTH * min(kappas)) else []
+
+
 def _could_be_chance(row: Row, before: Baseline) -> bool:
     if row.verdict in NEVER_BY_CHANCE:
         return any((known.family, known.verdict) == (row.family, row.verdict) for known in before.known)
@@ -60,7 +70,7 @@ def failures(before: Baseline, now: Measurement) -> Iterator[Finding]:
         was = _known_counts(before.known, family, _as_bad(verdict))
         count = _known_counts(now.baseline.known, family, _as_bad(verdict))
         clear = [row for row in rows if count[row.quantity] > was[row.quantity] and not _on_the_edge(row, before)]
-        new = [
+        new = _fallen(clear, before) + [
             row
             for row in clear
             if beyond_chance(was[row.quantity], count[row.quantity]) or not _could_be_chance(row, before)

@@ -62,6 +62,8 @@ def pools(before: Baseline, now: Measurement) -> Iterator[Pool]:
             for quantity in sorted(old.digits.keys() & draws.digits.keys()):
                 values = draws.digits[quantity]
                 mean = fmean(values)
+                if max(mean, old.digits[quantity]) < 1:  # with no digit to lose, it would only dilute a pool
+                    continue
                 variance = sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
                 change = Change(draws, quantity, old.digits[quantity], mean, variance)
                 for place in (*places, (family, f"at {name}")):
