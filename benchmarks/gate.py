@@ -124,7 +124,9 @@ def false_alarms(pairs):
             for each in failed:
                 print(f"  {label}, {solver}, {each.family}: {each.text}; {each.cause}")
             for pool in pools(before, now):
-                nearest = max(nearest, (pool.loss / pool.margin, f"{solver}, {pool.quantity}, {pool.family} {pool.where}"))
+                nearest = max(
+                    nearest, (pool.loss / pool.margin, f"{solver}, {pool.quantity}, {pool.family} {pool.where}")
+                )
     print(f"False alarms: {alarms} in {len(pairs) * len(solvers)} comparisons.")
     print(f"The largest drift used {nearest[0]:.0%} of its margin ({nearest[1]}).")
     return not alarms
@@ -137,7 +139,7 @@ def at_level(family, cell, level):
 
 
 def detections(pairs):
-    """Only the recorded errors of the coefficients are multiplied. No verdict changes, so the digits alone must tell."""
+    """Only the stored errors of the coefficients grow. No verdict changes, so the digits alone must tell."""
     caught, trials = Counter(), Counter()
 
     @cache
@@ -145,7 +147,9 @@ def detections(pairs):
         now = by_id[key]
         rows = [row for row in now.rows if row.quantity == "coef"]
         hit = (row.error is not None and (level is None or at_level(row.family, row.cell, level)) for row in rows)
-        return replace(now, rows=[r._replace(error=r.error * factor) if h else r for r, h in zip(rows, hit, strict=True)])
+        return replace(
+            now, rows=[r._replace(error=r.error * factor) if h else r for r, h in zip(rows, hit, strict=True)]
+        )
 
     by_id = {id(each): each for _, _, second in pairs for each in second.values()}
     for label, first, second in pairs:
@@ -156,7 +160,9 @@ def detections(pairs):
             levels = [
                 level
                 for level in LEVELS
-                if any(at_level("graded", name, level) and cell.digits.get("coef", 0) >= 2 for name, cell in cells.items())
+                if any(
+                    at_level("graded", name, level) and cell.digits.get("coef", 0) >= 2 for name, cell in cells.items()
+                )
             ]
             for level in (None, *levels):
                 kind = "one digit everywhere" if level is None else "two digits at one κ"

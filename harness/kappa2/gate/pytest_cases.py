@@ -1,10 +1,9 @@
 """The gate as pytest cases. kappa2 has no pytest plug-in, and nothing is solved until a case runs."""
 
 import inspect
+import json
 import os
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, cast
@@ -15,7 +14,6 @@ from kappa2.gate.result import Result
 from kappa2_problems.errors import InputError, unknown
 
 UPDATE_VARIABLE = "KAPPA2_UPDATE"
-LONGEST_WAIT = 24 * 3600  # seconds, for the xdist worker that runs the check
 
 
 def accuracy_tests(
@@ -97,15 +95,11 @@ def _once(
     """Under xdist, the first worker to ask runs the check while the others wait for its answer."""
     if not hasattr(request.config, "workerinput"):
         return compute()
+    from filelock import FileLock
+
     key = f"{request.config.workerinput['testrunuid']} {request.node.parent.nodeid} {request.node.originalname}"
-    path = tmp_path_factory.getbasetemp().parent / f"kappa2-{sha256(key.encode()).hexdigest()[:16]}.sqlite"
-    # SQLite's lock works on every system, and ends with a worker that dies.
-    with closing(sqlite3.connect(path, timeout=LONGEST_WAIT, isolation_level=None)) as shared:
-        shared.execute("BEGIN EXCLUSIVE")
-        shared.execute("CREATE TABLE IF NOT EXISTS outcomes (family, action, message)")
-        found = {family: (action, message) for family, action, message in shared.execute("SELECT * FROM outcomes")}
-        if not found:
-            found = compute()
-            shared.executemany("INSERT INTO outcomes VALUES (?, ?, ?)", [(k, *v) for k, v in found.items()])
-        shared.execute("COMMIT")
-    return found
+    path = tmp_path_factory.getbasetemp().parent / f"kappa2-{sha256(key.encode()).hexdigest()[:16]}.json"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            path.write_text(json.dumps(compute()))
+        return {family: (action, message) for family, (action, message) in json.loads(path.read_text()).items()}

@@ -43,9 +43,11 @@ class Trial:
         return digits(self.record.bound) - digits(self.record.error)
 
     @property
-    def badness(self) -> tuple[bool, bool, float]:
-        judged = self.fails or self.record.verdict == "pass"
-        return self.fails, self.fails and self.record.verdict not in ("flagged", "refused"), self.shortfall * judged
+    def badness(self) -> tuple[bool, bool, bool, float]:
+        """Failures first; of those, the ones without a signal, and then those in the coefficients."""
+        if not self.fails:
+            return False, False, False, self.shortfall * (self.record.verdict == "pass")
+        return True, self.record.verdict not in ("flagged", "refused"), self.record.quantity == "coef", self.shortfall
 
     @property
     def way(self) -> tuple[object, ...]:
@@ -58,9 +60,9 @@ Probe: TypeAlias = Callable[[Problem], list[Trial]]
 
 
 def worst(trials: Sequence[Trial], quantities: Sequence[str] = ()) -> Trial | None:
-    """Among the quantities, or all. A solve that gave no fit counts for any, and failing coefficients come first."""
+    """Among the quantities, or all. A solve that gave no fit counts for any."""
     chosen = [t for t in trials if not quantities or t.record.quantity in quantities or t.record.error is None]
-    return max(chosen, key=lambda t: (t.fails and t.record.quantity == "coef", t.badness), default=None)
+    return max(chosen, key=lambda trial: trial.badness, default=None)
 
 
 def attempt(probe: Probe, problem: Problem) -> list[Trial]:
