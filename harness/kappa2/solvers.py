@@ -11,13 +11,15 @@ from typing import Any, overload
 
 import numpy as np
 
+from kappa2.fields.conventions import check_conventions
 from kappa2.fit import Fit
-from kappa2_problems.errors import InputError, unknown
+from kappa2_problems.errors import InputError, lookup, unknown
+from kappa2_problems.exact.glm_data import LINKS
 from kappa2_problems.model import DTYPES
 
 PROMISES = ("rowwise", "columnwise", "normwise", "normal-equations")
 RANK_POLICIES = ("full-rank", "minimum-norm", "drop", "any")
-GLM_FAMILIES = ("binomial", "poisson", "gamma")
+GLM_FAMILIES = tuple(LINKS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,7 @@ class Solver:
         for dtype in self.dtypes:
             if dtype not in DTYPES:
                 raise unknown("dtype", dtype, DTYPES)
+        _check_conventions(self.conventions)
 
     def __call__(self, X: Any, y: Any, *arguments: Any, **keywords: Any) -> Fit:
         self.load()
@@ -125,6 +128,22 @@ class Solver:
 
     def __repr__(self) -> str:
         return f"<solver {self.name}, promise {self.promise}>"
+
+
+def _check_conventions(declared: Mapping[str, Any]) -> None:
+    if not isinstance(declared, Mapping):
+        raise InputError(f"conventions is a dict, such as {{'sparse': True}}, not {declared!r}.")
+    check_conventions({name: value for name, value in declared.items() if name not in ("links", "tolerance")})
+    if "tolerance" in declared and not _is_fraction(declared["tolerance"]):
+        raise InputError(f"The convention tolerance is a number between 0 and 1, not {declared['tolerance']!r}.")
+    links = declared.get("links", {})
+    if not isinstance(links, Mapping) or not all(isinstance(names, list | tuple) for names in links.values()):
+        raise InputError(f"The convention links is a dict, such as {{'binomial': ['logit']}}, not {links!r}.")
+    for family, names in links.items():
+        choices = lookup("GLM family", family, LINKS)
+        for name in names:
+            if name not in choices:
+                raise unknown(f"{family} link", name, choices)
 
 
 def _is_fraction(value: Any) -> bool:

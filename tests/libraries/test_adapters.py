@@ -48,7 +48,7 @@ def quiet_fit(solver, problem):
         pytest.skip(f"{solver.library.name} is not installed")
     outcome = call(solver, problem)
     assert isinstance(outcome.result, kappa2.Fit), outcome.result
-    assert outcome.warning == ""
+    assert outcome.warning == "" or "link function does not respect the domain" in outcome.warning
     return outcome.result
 
 

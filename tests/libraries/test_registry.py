@@ -130,3 +130,21 @@ def test_importing_a_library_is_no_part_of_a_solve(package):
     assert done.returncode == 0, done.stderr
     sql = "SELECT DISTINCT verdict, seconds < 1 FROM records WHERE quantity = 'coef'"
     assert query(package / "run", sql) == [("pass", 1)]
+
+
+@pytest.mark.parametrize(
+    ("conventions", "message"),
+    [
+        ("sparse", "is a dict"),
+        ({"observation": "all-rows"}, "Did you mean 'observations'"),
+        ({"observations": "all"}, "all-rows"),
+        ({"tolerance": 5}, "between 0 and 1"),
+        ({"links": ["logit"]}, "is a dict"),
+        ({"links": {"binomial": "logit"}}, "is a dict"),
+        ({"links": {"binomal": ["logit"]}}, "Did you mean 'binomial'"),
+        ({"links": {"poisson": ["logit"]}}, "Unknown poisson link"),
+    ],
+)
+def test_a_mistyped_convention_is_refused(conventions, message):
+    with pytest.raises(kappa2.InputError, match=message):
+        kappa2.solver(lambda X, y: 0, conventions=conventions)

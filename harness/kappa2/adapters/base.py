@@ -14,7 +14,9 @@ from kappa2_problems.model import Array
 
 GROUP = "Libraries"
 TIGHTEST = 1e-14  # a stopping rule on an objective in float64 cannot be met reliably below this
-PATIENCE = 1000  # iterations allowed at that tolerance
+# A stopping rule limits the last change, not the distance left, and L-BFGS has a floor of its own at 64 eps.
+TIGHT_PROMISE = 100 * TIGHTEST
+PATIENCE = 100  # Newton steps allowed at that tolerance: enough to take a separated fit to the limit of float64
 
 
 def python_library(distribution: str, *modules: str) -> Library:
@@ -49,7 +51,7 @@ def glm_adapters(
     tight = make(**tightest)
     tight.__doc__ = f"{name} at a tolerance of {TIGHTEST:g}."
     named = isinstance(default.promise, str)
-    promise = {"conventions": conventions | {"tolerance": TIGHTEST}} if named else {"promise": TIGHTEST}
+    promise = {"conventions": conventions | {"tolerance": TIGHT_PROMISE}} if named else {"promise": TIGHT_PROMISE}
     return default, replace(solver(default, name=f"{name}-tight", dtypes="float64", **promise), function=tight)
 
 

@@ -87,6 +87,6 @@ GLMS = tuple(
         {"iwls_tol": TIGHTEST, "iwls_maxiter": PATIENCE},
         promise="normal-equations",
         rank_policy="drop",
-        conventions={"tolerance": 1e-8, "cov_factor": "(n-1)/(n-p)", "links": links},
+        conventions={"tolerance": 1e-8, "cov_factor": "(n-1)/(n-p)", "observations": "all-rows", "links": links},
     )
 )

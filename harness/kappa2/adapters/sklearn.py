@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kappa2.adapters.base import PATIENCE, TIGHTEST, Intercept, adapter, glm_adapters, python_library
+from kappa2.adapters.base import TIGHTEST, Intercept, adapter, glm_adapters, python_library
 from kappa2.fit import Fit
 from kappa2_problems.model import Array
 
 SKLEARN = python_library("scikit-learn", "sklearn.linear_model", "sklearn.decomposition")
+LBFGS_PATIENCE = 10_000  # steps allowed at the tightest tolerance, so that the limit is not what stops it
 
 
 def _least_squares(X: Any, y: Array, weights: Array | None, new_X: Array | None) -> Fit:
@@ -70,7 +71,7 @@ GLM = glm_adapters(
     "sklearn-glm",
     SKLEARN,
     _glm,
-    {"tol": TIGHTEST, "max_iter": PATIENCE},
+    {"tol": TIGHTEST, "max_iter": LBFGS_PATIENCE},
     promise=1e-4,
     conventions={"links": {"binomial": ["logit"], "poisson": ["log"], "gamma": ["log"]}},
     harmless_warnings="Setting penalty=None will ignore",  # 1.8 says so of C=inf, the spelling that it asks for

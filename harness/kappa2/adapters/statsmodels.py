@@ -119,7 +119,6 @@ GLM = glm_adapters(
             "gamma": ["inverse", "log"],
         },
     },
-    harmless_warnings="does not respect the domain",  # said of the link, before it has seen the data
 )
 
 
