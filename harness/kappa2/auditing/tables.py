@@ -19,7 +19,7 @@ from kappa2_problems.reference.statistics import upper_tail
 MAX_REFITTED_ENTRIES = 300_000
 
 wide = mp.clone()  # for arithmetic on proven numbers: the caller's precision is not ours to set
-wide.prec = FIRST_PRECISION
+wide.prec = RETURNED_BITS
 
 
 class Coefficient(NamedTuple):

@@ -1,6 +1,7 @@
 """Matrix Market pairs: NAME.mtx holds X, and NAME_rhs1.mtx, NAME_rhs.mtx or NAME_b.mtx beside it holds y."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from kappa2_problems.model import Array, Problem
 from kappa2_problems.readers import NotAProblemError, Reader, check_shape
 
 RIGHT_SIDES = ("_rhs1", "_rhs", "_b")  # as the Matrix Market and SuiteSparse collections name them
+WHOLE, REAL = r"[+-]?\d+", r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def read_matrix_market(path: Path) -> Problem:
@@ -35,13 +37,13 @@ def _dense(path: Path) -> Array:
     from scipy.io import mminfo, mmread
 
     try:
-        rows, columns, entries, _, kind, _ = mminfo(path)
+        rows, columns, entries, layout, kind, _ = mminfo(path)
         check_shape(path.name, (rows, columns))
         if kind == "complex" or not 0 < rows * columns >= entries:
             raise InputError(
                 f"{path.name} declares {entries:,} {kind} entries in {rows:,} × {columns:,}: no real matrix."
             )
-        _check_numbers(path)
+        _check_entries(path, layout, kind)
         matrix = mmread(path)
     except InputError:
         raise
@@ -50,12 +52,15 @@ def _dense(path: Path) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=np.float64)
 
 
-def _check_numbers(path: Path) -> None:
-    """SciPy reads as much of a number as it can and passes over the rest: 1,5 and 1.5D+03 would lose their ends."""
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        for number, line in enumerate(lines, start=1):
-            if not line.lstrip().startswith("%") and re.search(r"[^0-9\s.eE+-]|[\d.][+-]", line):
-                raise InputError(f"line {number} of {path.name} has {line.strip()[:60]!r}, which is not plain numbers.")
+def _check_entries(path: Path, layout: str, kind: str) -> None:
+    """SciPy reads as much of a line as it can and passes over the rest: 1,5 and 1.5D+03 would lose their ends."""
+    fields = [r"\d+", r"\d+"] * (layout == "coordinate") + [WHOLE if kind == "integer" else REAL] * (kind != "pattern")
+    entry = re.compile(r"\s+".join(fields))
+    with path.open(encoding="utf-8", errors="replace") as stream:
+        lines = ((number, line.strip()) for number, line in enumerate(stream, start=1))
+        for number, line in islice(((n, line) for n, line in lines if line and line[0] != "%"), 1, None):
+            if not entry.fullmatch(line):
+                raise InputError(f"line {number} of {path.name} has {line[:60]!r}, which is not one {kind} entry.")
 
 
 MATRIX_MARKET = Reader("matrix-market", (".mtx",), read_matrix_market, lambda path: _matrix_of(path) is not None)
