@@ -52,7 +52,7 @@ def test_the_tables_agree_with_statsmodels():
 
     random = np.random.default_rng(0)
     data = {"g": np.arange(40) % 3, "x": random.normal(size=40), "y": random.gamma(3, size=40), "o": random.random(40)}
-    formula = "y ~ C(g) + x + C(g):x"
+    data, formula = pytest.importorskip("pandas").DataFrame(data), "y ~ C(g) + x + C(g):x"
     audit, fit = exactly(data, formula), smf.ols(formula, data).fit()
     table = sm.stats.anova_lm(fit)
     assert [row.name for row in audit.anova] == list(table.index)
@@ -175,7 +175,13 @@ def test_names_and_cells_stay_text():
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize(
     ("X", "y"),
-    [([[1]], [2]), ([[0], [0]], [1, 2]), ([[1, 2, 3]], [1]), ([[1, 0], [1, 1], [1, 2]], [0, 0, 0]), ([[1], [1]], [1, 1])],
+    [
+        ([[1]], [2]),
+        ([[0], [0]], [1, 2]),
+        ([[1, 2, 3]], [1]),
+        ([[1, 0], [1, 1], [1, 2]], [0, 0, 0]),
+        ([[1], [1]], [1, 1]),
+    ],
 )
 def test_degenerate_data_is_reported(X, y, family):
     audit = exactly(X, y, family=family)
@@ -184,7 +190,9 @@ def test_degenerate_data_is_reported(X, y, family):
 
 
 def test_arrays_need_no_table_library():
-    program = "import sys, kappa2; str(kappa2.audit([[1], [2]], [1, 3], solvers='none')); print('pandas' in sys.modules)"
+    program = (
+        "import sys, kappa2; str(kappa2.audit([[1], [2]], [1, 3], solvers='none')); print('pandas' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
 
 

@@ -78,7 +78,7 @@ def test_a_file_as_people_save_it_gives_the_same_numbers(design, content):
 REFUSED = {
     "'about 3' on line 4, which is not a number": CLEAN.replace("3,a", "about 3,a"),
     "'#DIV/0!' on line 4": CLEAN.replace("3,a", "#DIV/0!,a"),
-    "'cm' on line 2": CLEAN.replace("y\n", "y\ncm,,kg\n"),
+    "'kg' on line 2": CLEAN.replace("y\n", "y\ncm,,kg\n"),
     "'1.5 cm' on line 2": re.sub(r"(?m)^[-\d.]+", r"\g<0> cm", CLEAN),
     "'USD 1.5' on line 2": re.sub(r"(?m)^[-\d.]+", r"USD \g<0>", CLEAN),
     "'(2.25)' on line 3": CLEAN.replace("-2.25", "(2.25)"),
@@ -88,7 +88,7 @@ REFUSED = {
     "'1,250.5' on line 3, with a mark that may set off thousands": CLEAN.replace("1250.5", '"1,250.5"'),
     "'7.000' on line 4, with a mark that may set off thousands": GERMAN.replace(";7", ";7.000"),
     "'1.500' on line 2, where the mark could be decimal": "größe;g;y\n1.500;a;1\n2.250;b;2\n300;a;4\n",
-    "'-2.25' on line 3": GERMAN.replace("-2,25", "-2.25"),
+    "'-2.25' on line 3, but others of its numbers": GERMAN.replace("-2,25", "-2.25").replace("3;", "3,5;"),
     "line 3 has 4": CLEAN.replace("1250.5", "1,250.5"),
     "line 6 has 1 (it starts with 'Source: us')": CLEAN + "Source: us\n",
     "line 6 ('Total') looks like a row of totals": CLEAN + "6.375,Total,1257.3\n",

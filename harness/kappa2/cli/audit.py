@@ -34,9 +34,12 @@ def command(
 
         warm_up()
 
+    from threadpoolctl import threadpool_limits
+
     from kappa2.auditing import audit
     from kappa2.auditing.text import as_text
 
+    threadpool_limits(1)  # the exact products are small, and threads that wait for a busy core slow them severalfold
     result = audit(
         file,
         formula,

@@ -20,6 +20,7 @@ from kappa2_problems.tables.spelling import (
     matches,
     respelled,
     sure_marks,
+    surely_decimal,
 )
 from kappa2_problems.tables.table import Table
 
@@ -85,6 +86,9 @@ def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> C
             pc.if_else(matches(text, r"\p{No}"), text, pc.utf8_normalize(text, "NFKC")), "−", "-"
         )
     own = sure_marks(plain)
+    if len(own) > 1 and not categories_wanted:
+        rarer = min(sorted(own), key=lambda each: pc.sum(surely_decimal(plain, each)).as_py())
+        raise fault(surely_decimal(plain, rarer), f"but others of its numbers have the mark {OTHER_MARK[rarer]!r}.")
     mark = next(iter(own)) if len(own) == 1 and not table.decimal_given else table.decimal
     digits = respelled(plain, mark or ".", table.decimal_given)
     numeric = matches(digits, PLAIN)

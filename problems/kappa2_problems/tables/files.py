@@ -132,7 +132,9 @@ def _workbook(path: Path, wanted: Wanted, options: FileOptions) -> Table:
             names = [lookup("sheet", options.sheet, sheets).name]
         else:
             names = [name for name, sheet in sheets.items() if sheet.visible == SheetVisibleEnum.Visible]
-        filled = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        filled = {
+            name: sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot be read as a workbook: {error}") from None
     if not filled:

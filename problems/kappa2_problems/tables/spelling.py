@@ -18,14 +18,13 @@ def could_be_thousands(cells: Any, mark: str) -> Any:
     return matches(cells, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
 
 
+def surely_decimal(cells: Any, mark: str) -> Any:
+    """Which cells are like 1.5 and 0,125, which cannot be whole numbers grouped in thousands."""
+    return pc.and_not(matches(cells, rf"^[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?$"), could_be_thousands(cells, mark))
+
+
 def sure_marks(cells: Any) -> set[str]:
-    """The decimal marks of cells like 1.5 and 0,125, which cannot be whole numbers grouped in thousands."""
-
-    def sure(mark: str) -> bool:
-        decimal = matches(cells, rf"^[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?$")
-        return bool(pc.any(pc.and_not(decimal, could_be_thousands(cells, mark))).as_py())
-
-    return set(filter(sure, OTHER_MARK))
+    return {mark for mark in OTHER_MARK if pc.any(surely_decimal(cells, mark)).as_py()}
 
 
 def grouped(cells: Any, mark: str) -> Any:
