@@ -1,7 +1,7 @@
 """What a report is made of. Every string is plain text; each renderer escapes it for its medium."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite, log10
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,11 +12,25 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_DIGITS = 17  # shown for an error of zero
+LONG_TABLE = 14  # rows
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
+
+
+class Cell(str):
+    """A table's cell that a page shades, and that opens its detail when clicked. Elsewhere it is its text."""
+
+    shade: int
+    detail: Sequence[str]
+
+    def __new__(cls, text: str, shade: int = 0, detail: Sequence[str] = ()) -> "Cell":
+        """`shade` runs from 0, for none, to 4. The text must say the same, for those who cannot see it."""
+        cell = super().__new__(cls, text)
+        cell.shade, cell.detail = shade, detail
+        return cell
 
 
 @dataclass(frozen=True)
@@ -25,12 +39,18 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # the columns to align on the right
+    secondary: bool = False  # if long, a page folds it away and the Markdown summary leaves it out
+    matrix: bool = False  # many narrow columns, whose headers a page turns upright
+
+    @property
+    def long(self) -> bool:
+        return len(self.rows) > LONG_TABLE
 
 
 @dataclass(frozen=True)
 class Panel:
     title: str
-    draw: Callable[["Axes"], None]
+    draw: Callable[["Axes"], None]  # a `plots.Plot` here spares a page the cost of matplotlib
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,7 @@ class Key:
     colour: str
     marker: str = ""
     line: str = "-"
+    hollow: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +71,7 @@ class Figures:
     caption: str
     panels: Sequence[Panel]
     legend: Sequence[Key] = ()
+    name: str = ""  # of the saved file, if not the section's title
 
 
 Block: TypeAlias = Text | Table | Figures
@@ -62,7 +84,7 @@ class Section:
     order: int
     title: str
     blocks: Callable[[Run], Iterable[Block]]
-    in_terminal: bool = False
+    in_terminal: bool = False  # unless one of its tables is long
 
 
 def section(order: int, title: str, in_terminal: bool = False) -> Callable[[Callable[[Run], Iterable[Block]]], Section]:
@@ -83,8 +105,12 @@ def build_report(run: Run) -> Report:
     if not meta["complete"]:
         lead += " The run was stopped before its end."
     sections = sorted(discover("kappa2.report.sections", Section), key=lambda each: each.order)
-    filled = [(each, list(each.blocks(run))) for each in sections]
-    return Report(f"kappa2 report: {meta['suite']['name']}", lead, [pair for pair in filled if pair[1]])
+    filled = []
+    for each in sections:
+        if blocks := list(each.blocks(run)):
+            short = not any(isinstance(block, Table) and block.long for block in blocks)
+            filled.append((replace(each, in_terminal=each.in_terminal and short), blocks))
+    return Report(f"kappa2 report: {meta['suite']['name']}", lead, filled)
 
 
 def counted(number: int, noun: str) -> str:
@@ -115,6 +141,13 @@ def show_seconds(seconds: float) -> str:
     return f"{float(f'{seconds * factor:.3g}'):g} {unit}"
 
 
+def show_bytes(size: float) -> str:
+    unit, factor = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6) if size >= 1e6 else ("kB", 1e3)
+    return f"{float(f'{size / factor:.3g}'):g} {unit}"
+
+
 def printable(text: str) -> str:
     """Control characters could move a terminal's cursor or end a table's row."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from kappa2.report.blocks import Report, Table, Text, printable
-from kappa2.report.figures import key_images, panel_image
+from kappa2.report.blocks import Cell, Panel, Report, Table, Text, printable
+from kappa2.report.figures import panel_image
+from kappa2.report.plots import Plot
+from kappa2.report.svg import key_svg, plot_svg
 
 
 def write_report(report: Report, folder: Path) -> None:
@@ -26,23 +30,57 @@ def html(report: Report) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
-    templates.filters |= {"panel_image": panel_image, "key_images": key_images, "kind": lambda b: type(b).__name__}
+    templates.filters |= {"picture": _picture, "key": lambda key: Markup(key_svg(key)), "body": _body}
+    templates.filters["kind"] = lambda block: type(block).__name__
     return templates.get_template("report.html").render(report=report)
 
 
+def _picture(panel: Panel, topic: str) -> Markup:
+    description = f"{topic}: {panel.title}"
+    if isinstance(panel.draw, Plot):
+        return Markup(plot_svg(panel.draw, description))
+    return Markup('<img alt="{}" src="{}">').format(printable(description), panel_image(panel))
+
+
+def _body(table: Table, name: str) -> Markup:
+    """A table's rows. A cell's detail lies hidden in it until the address names it, so the page needs no script."""
+
+    def cell(text: str, column: int, key: str) -> str:
+        shown, classes = escape(printable(text)), ["n"] * (column in table.numeric)
+        if isinstance(text, Cell):
+            classes += [f"s{text.shade}"] * bool(text.shade)
+            if text.detail:
+                lines = "".join(f"<p>{escape(printable(line))}" for line in text.detail)
+                shown = f'<a href="#{key}">{shown}</a><aside id="{key}">{lines}<p><a href="#-">Close</a></aside>'
+        return f'<td class="{" ".join(classes)}">{shown}' if classes else f"<td>{shown}"
+
+    rows = (
+        "<tr>" + "".join(cell(text, column, f"{name}-{at}-{column}") for column, text in enumerate(row))
+        for at, row in enumerate(table.rows)
+    )
+    return Markup("\n".join(rows))
+
+
 def markdown(report: Report) -> str:
-    parts = [f"# {escape_markdown(report.title)}", escape_markdown(report.lead)]
+    """The summary: without figures, long matrices and long secondary tables."""
+    parts, left_out = [f"# {escape_markdown(report.title)}", escape_markdown(report.lead)], []
     for section, blocks in report.sections:
-        parts.append(f"## {escape_markdown(section.title)}")
+        shown = []
         for block in blocks:
             if isinstance(block, Text):
-                parts.append(escape_markdown(block.text))
-            elif isinstance(block, Table):
-                parts += [escape_markdown(block.caption), markdown_table(block)]
+                shown.append(escape_markdown(block.text))
+            elif isinstance(block, Table) and not (block.long and (block.secondary or block.matrix)):
+                shown += [escape_markdown(block.caption), markdown_table(block)]
             else:
-                parts.append("The figures are in [report.html](report.html).")
-    return "\n\n".join(dict.fromkeys(filter(None, parts))) + "\n"
+                left_out.append(section.title)
+        if shown:
+            parts += [f"## {escape_markdown(section.title)}", *shown]
+    if left_out:
+        titles = escape_markdown("; ".join(dict.fromkeys(left_out)))
+        parts.append(f"[report.html](report.html) has the figures and the long tables: {titles}.")
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def escape_markdown(text: str) -> str:
