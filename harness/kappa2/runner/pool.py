@@ -15,6 +15,7 @@ from kappa2.metrics import ROUTES
 from kappa2.record import CaseResult
 from kappa2.registry import SolverSpec, get_solvers
 from kappa2.runner import worker
+from kappa2.runner.grade import TRACED_ENTRIES
 from kappa2.runner.processes import context, kill_worker, usable_cores
 from kappa2.runner.shipping import ship
 from kappa2.runner.watch import GIGABYTE, Watched
@@ -37,6 +38,7 @@ class Settings:
     route: str = "proven"
     memory: float | None = None  # gigabytes for one worker; by default the workers share half the machine's
     scheduler: str | None = None  # the address of a dask.distributed scheduler, for a stored run
+    traced_entries: int = TRACED_ENTRIES  # peak memory is measured on problems of this size and more
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -73,7 +75,7 @@ def grade_parcel(cases: Iterable[Case], parcel: Parcel, settings: Settings) -> B
     processes, slots = context(), list(range(0, 2 * jobs * SLOT_SIZE, SLOT_SIZE))
     board = processes.RawArray("d", len(slots) * SLOT_SIZE)
     pebble.CONSTS.sleep_unit = POLL_SECONDS  # how soon a dead worker is noticed
-    start = (board, parcel.pickled, settings.route, dict(os.environ), parcel.folder)
+    start = (board, parcel.pickled, settings.route, dict(os.environ), parcel.folder, settings.traced_entries)
     pool = pebble.ProcessPool(jobs, initializer=worker.start, initargs=start, context=processes)
     fresh, again = map(Task, batches(cases, len(parcel.names))), deque[Task]()
     running: dict[Future[list[CaseResult]], Watched] = {}

@@ -19,7 +19,7 @@ from kappa2.judge import Outcome
 from kappa2.metrics import models
 from kappa2.record import CaseResult, Failure
 from kappa2.registry import built_in_solvers, get_solvers
-from kappa2.runner.grade import grade
+from kappa2.runner.grade import TRACED_ENTRIES, grade
 from kappa2.runner.processes import bind_to_parent
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
@@ -53,14 +53,18 @@ class _Worker:
     board: Any = None
     specs: bytes = b""
     route: str = ""
+    traced_entries: int = TRACED_ENTRIES
     solvers: list[Solver] = field(default_factory=list)
 
 
 _worker = _Worker()
 
 
-def start(board: Any, specs: bytes, route: str, environment: dict[str, str], folder: str) -> None:
+def start(
+    board: Any, specs: bytes, route: str, environment: dict[str, str], folder: str, traced_entries: int = TRACED_ENTRIES
+) -> None:
     _worker.board, _worker.specs, _worker.route = board, specs, route
+    _worker.traced_entries = traced_entries
     # The fork server's environment dates from the first run of its parent process.
     os.environ.clear()
     os.environ.update(environment | dict.fromkeys(THREAD_VARIABLES, "1"))
@@ -106,7 +110,7 @@ def _grade(case: Case, failed: Mapping[str, Failure], slot: int) -> CaseResult:
         finally:
             _worker.board[slot + STARTED] = 0
 
-    return grade(case, _worker.solvers, _worker.route, watched)
+    return grade(case, _worker.solvers, _worker.route, watched, traced_entries=_worker.traced_entries)
 
 
 def after_failure(task: Task, at: int, solver: str, failure: Failure) -> list[Task]:
