@@ -1,5 +1,6 @@
 """From a user's arrays to a start, and from the loop's path to a `Fit`."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from kappa2.algorithms.base import epsilon
 from kappa2.algorithms.irls.loop import Inner, Loss, Path, irls, weighted_step
 from kappa2.algorithms.irls.losses import OF_MEAN, Deviance
 from kappa2.fit import Fit
@@ -59,6 +61,7 @@ class Variant:
     halving: bool = True
     from_zero: bool = False
     on_deviance: bool = False
+    cautious: bool = True  # warn when weights have all but vanished
     loss: Callable[[GlmData], Loss] = Deviance
 
     def __call__(self, data: GlmData, start: Array | None, limit: int) -> Fit:
@@ -69,6 +72,9 @@ class Variant:
         from_data = start is None  # that start took a solve
         irls(X, loss, self.inner, path, self.halving, self.on_deviance, limit - from_data)
         coef, rank = path.coefs[-1], path.ranks[-1]
+        if self.cautious and path.converged and path.lightest < epsilon(X):
+            # The inner solver no longer sees such rows, so their η stands still wherever it should go.
+            warnings.warn("some fitted means are numerically at the end of their range", RuntimeWarning, stacklevel=2)
         return Fit(
             coef,
             converged=path.converged,

@@ -45,6 +45,7 @@ class Path:
     coefs: list[Array] = field(default_factory=list)  # the start, and then one for each step
     ranks: list[int | None] = field(default_factory=list)  # what the inner solver reported on the way to each
     converged: bool = False
+    lightest: float = 1.0  # the least weight over the greatest, at convergence
 
 
 def weighted_step(X: Array, state: State, inner: Inner, coef: Array | None) -> tuple[Array, int | None]:
@@ -90,6 +91,7 @@ def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_devia
         else:
             path.converged = _has_settled(step, last, rounding / float(np.min(state.unit)))
         if path.converged:
+            path.lightest = float(reached.weights.min() / reached.weights.max())
             break
         coef, state, last = target, reached, step
     return path

@@ -44,7 +44,7 @@ def _firth(data: GlmData, start: Array | None, limit: int) -> Fit:
     kept, p = independent_columns(data), data.X.shape[1]
     if not kept:
         return Fit(np.zeros(p, dtype=data.X.dtype), rank=0, converged=True)
-    variant = Variant(QR, loss=lambda data: Penalised(Deviance(data)))
+    variant = Variant(QR, cautious=False, loss=lambda data: Penalised(Deviance(data)))
     fit = variant(data.columns(kept), None if start is None else start[kept], limit)
     return Fit(scatter(fit.coef, kept, p), **(fit.fields | {"se": lambda: scatter(fit.se, kept, p)}))
 
@@ -53,14 +53,14 @@ VARIANTS = (
     glm_algorithm(
         "irls-plain",
         "Textbook IRLS by QR: full steps, until the deviance stands still.",
-        Variant(QR, halving=False, on_deviance=True),
+        Variant(QR, halving=False, on_deviance=True, cautious=False),
         conventions={"tolerance": DEVIANCE_TOLERANCE},
         **BY_QR,
     ),
     glm_algorithm(
         "irls-zero",
         "Textbook IRLS by QR, started at β = 0.",
-        Variant(QR, halving=False, from_zero=True, on_deviance=True),
+        Variant(QR, halving=False, from_zero=True, on_deviance=True, cautious=False),
         conventions={"tolerance": DEVIANCE_TOLERANCE} | VALID_AT_ZERO,
         **BY_QR,
     ),

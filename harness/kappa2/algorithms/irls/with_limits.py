@@ -28,7 +28,7 @@ TIE = 1e-9
 CLEAR = 30  # a row must be this many ties off the plane to count as moved
 KAPPA_ROOM = 10  # the basis is right to about κu
 
-NEWTON = Variant(QR, loss=partial(Deviance, newton=True))
+NEWTON = Variant(QR, cautious=False, loss=partial(Deviance, newton=True))
 
 
 def shortest_sum(A: Array, b: Array, tie: float) -> Array:

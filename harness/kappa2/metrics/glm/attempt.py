@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kappa2.fields.conventions import COV_FACTOR, COV_FACTORS, OBSERVATIONS
-from kappa2.fields.glm import DEFAULT_TOLERANCE, INFORMATION
+from kappa2.fields.glm import INFORMATION
 from kappa2.fit import Fit
 from kappa2.metrics import Score
 from kappa2.metrics.glm.promise import Promise
@@ -24,7 +24,7 @@ TRACED_ENTRIES = 24  # a trace is stored for an X of up to this size, since it i
 class Attempt:
     def __init__(self, promise: Promise, fit: Fit) -> None:
         self.promise, self.answer, self.fit = promise, promise.answer, fit
-        self.reference = self.answer.reference
+        self.reference, self.excuse = self.answer.reference, promise.excuse
         self.aliased = self.reference.rank < len(fit.coef)
         # At short rank, NaN marks a dropped column.
         self.coef = np.where(np.isnan(fit.coef) & self.aliased & (self.answer.limits != 0), 0, fit.coef)
@@ -61,25 +61,28 @@ class Attempt:
     def is_near(self) -> bool:
         return self.excess is not None and self.excess <= self.promise.excess
 
-    @cached_property
-    def excuse(self) -> str:
-        """Why the numbers are not judged. Within a thin margin, a claim of separation fits nearby data."""
-        return self.promise.excuse or (THIN if self.claims and any(self.promise.thin.values()) else "")
-
     def scores(self) -> Iterator[Score]:
-        existence = self._existence()
-        finite = self._finite()
-        if existence.error > existence.allowed:  # finite against infinite, or the reverse: no digit is right
-            yield Score("coef", 1.0, finite.bound, min(finite.allowed, 0.5), existence.reason)
+        """Within a thin margin, a claim of separation is true of nearby data, whose numbers are quite different."""
+        lenient = self.claims and any(self.promise.thin.values())
+        for score in self._scores():
+            if lenient and not score.error <= score.allowed:
+                score = score._replace(error=min(1.0, score.error), allowed=inf, reason=THIN)
+            yield score
+
+    def _scores(self) -> Iterator[Score]:
+        existence, finite = self._existence(), self._finite()
+        if existence.error and not (self.claims and np.isfinite(self.coef).all()):
+            # Finite against infinite, or the reverse: no digit is right.
+            allowed = inf if existence.allowed == inf else min(finite.allowed, 0.5)
+            yield Score("coef", 1.0, finite.bound, allowed, existence.reason)
         else:
             yield finite
         yield existence
         if not self.reference.exists:
             if self.answer.finite.size:
                 yield finite._replace(quantity="coef_finite")
-            if self.claims:
-                yield from self._signs()
-        yield from self._counts()
+            yield from self._signs()
+        yield from self._boundary_rows()
         yield from self._deviances()
         if self.fit.se is not None and self.answer.finite.size:
             yield from self._se()
@@ -103,15 +106,12 @@ class Attempt:
         needed = self.coef if self.reference.exists else self.coef[answer.finite]
         error = answer.error(np.where(np.isfinite(self.coef), self.coef, 0)) if np.isfinite(needed).all() else inf
         allowed, reason = answer.coef_error_from(promise.excess), self.excuse
-        if reason:
-            error = min(error, 1.0) if self.claims else error
-        elif not (self.reference.exists or self.claims) and not answer.finite.size:
-            error, reason = 1.0, THIN
-        elif allowed >= 1 or (error > allowed and self.is_near):
+        if not reason and (allowed >= 1 or (error > allowed and self.is_near)) and isfinite(error):
             # The tolerance is on the deviance. Where that is far from quadratic, it says little of β.
             reason = "the likelihood is too flat for its tolerance"
         if reason:
             return Score("coef", error, answer.attainable(promise.unit), inf, reason)
+        allowed = min(allowed, 1.0)
         if error > allowed and isfinite(error):
             dropped = self.fit.rank is not None and self.fit.rank < self.reference.rank
             reason = f"cut to rank {self.fit.rank:g} of {self.reference.rank}" if dropped else self._stop()
@@ -121,23 +121,19 @@ class Attempt:
         return "" if self.fit.converged is None else FAR if self.fit.converged else "did not converge"
 
     def _signs(self) -> Iterator[Score]:
-        """Neither the size of an infinite estimate counts, nor any undetermined one. NaN and 0 give no sign."""
-        infinite = np.isinf(self.answer.limits)
-        if infinite.any():
-            given, true = self.fit.coef[infinite], self.answer.limits[infinite]
-            # A finite value may still be on its way, unless the fit has come close to the supremum.
-            arrived = np.isfinite(given).all() and self._excess(with_boundary=True) <= self.promise.excess
-            stated = np.isinf(given) | (arrived and self.promise.tolerance <= DEFAULT_TOLERANCE)
-            wrong = int((stated & (np.sign(given) == -np.sign(true))).sum())
+        """Only ±inf states a sign: a large value may still be on its way. An undetermined one is never scored."""
+        stated = np.isinf(self.answer.limits) & np.isinf(self.fit.coef)
+        if stated.any():
+            wrong = int((self.fit.coef[stated] != self.answer.limits[stated]).sum())
             yield self._count("signs", wrong, f"{wrong} infinite estimates have the wrong sign")
 
-    def _counts(self) -> Iterator[Score]:
+    def _boundary_rows(self) -> Iterator[Score]:
         if self.fit.boundary is not None:
             given = set(np.flatnonzero((self.fit.boundary != 0) & (self.answer.data.weights > 0)).tolist())
             true = set(self.reference.boundary_rows)
             reason = f"missed {len(true - given)} boundary rows and added {len(given - true)}"
             score = self._count("boundary_rows", len(given ^ true), reason)
-            yield score._replace(allowed=inf, reason=THIN) if any(self.promise.thin.values()) else score
+            yield score._replace(allowed=inf, reason=THIN) if score.error and any(self.promise.thin.values()) else score
 
     def _deviances(self) -> Iterator[Score]:
         answer, promise = self.answer, self.promise
