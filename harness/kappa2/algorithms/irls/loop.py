@@ -48,10 +48,13 @@ class Path:
     lightest: float = 1.0  # the least weight over the greatest, at convergence
 
 
-def weighted_step(X: Array, state: State, inner: Inner, coef: Array | None) -> tuple[Array, int | None]:
+def weighted_step(
+    X: Array, state: State, inner: Inner, coef: Array | None, space: Array | None = None
+) -> tuple[Array, int | None]:
     """The next coefficients, and the rank if the inner solver reports one."""
     root = np.sqrt(state.weights)
-    A, residual = X * root[:, None], np.divide(state.score, root, out=np.zeros_like(root), where=root > 0)
+    A = np.multiply(X, root[:, None], out=space)
+    residual = np.divide(state.score, root, out=np.zeros_like(root), where=root > 0)
     if coef is not None:
         change = inner(A, residual)
         if change.rank is None or change.rank == len(coef):
@@ -68,14 +71,15 @@ def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_devia
     and at once if y is tiny. The other rule waits for η to stand still, which it never does under separation.
     """
     coef, eps, last = path.coefs[-1], epsilon(X), np.inf
-    state, sizes = loss(X @ coef), _column_sizes(X)
+    state, sizes, space = loss(X @ coef), _column_sizes(X), np.empty_like(X)
     while len(path.coefs) <= limit and _is_usable(state):
-        target, rank = weighted_step(X, state, inner, coef)
+        target, rank = weighted_step(X, state, inner, coef, space)
         linear = X @ target
-        step = float(np.max(np.abs(linear - state.linear) / state.unit))
-        rounding = eps * float(sizes @ np.abs(coef))  # in η
+        moved = np.abs(linear - state.linear)
+        step = float(np.max(moved / state.unit))
+        noise = NOISE_ROOM * eps * float(sizes @ np.abs(coef))  # in η
         reached = loss(linear, step)
-        ceiling = state.objective + NOISE_ROOM * (eps * state.gross + rounding * float(np.abs(state.score).sum()))
+        ceiling = state.objective + NOISE_ROOM * eps * state.gross + noise * float(np.abs(state.score).sum())
         for _ in range(MAX_HALVINGS if halving else 0):
             if reached.objective <= ceiling:
                 break
@@ -88,8 +92,11 @@ def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_devia
         if on_deviance:
             change = abs(reached.objective - state.objective)
             path.converged = change < max(DEVIANCE_TOLERANCE, eps) * (abs(reached.objective) + 0.1)
-        else:
-            path.converged = _has_settled(step, last, rounding / float(np.min(state.unit)))
+        elif step < last:
+            path.converged = _little_is_left(step, last)
+        else:  # no longer shrinking: only rounding may be the cause, and it must leave η some digits
+            stalled = np.maximum(noise, NOISE_ROOM * STEP_TOLERANCE * state.unit)
+            path.converged = bool(np.all((moved <= stalled) & (stalled < state.unit)))
         if path.converged:
             path.lightest = float(reached.weights.min() / reached.weights.max())
             break
@@ -106,8 +113,6 @@ def _is_usable(state: State) -> bool:
     return bool(np.isfinite(state.objective + state.weights.sum() + state.score.sum()))
 
 
-def _has_settled(step: float, last: float, noise: float) -> bool:
-    if step >= last:  # no longer shrinking: only rounding may be the cause
-        return step <= NOISE_ROOM * max(noise, STEP_TOLERANCE)
-    # Steps that shrink by the factor step/last add up to step²/(last − step).
+def _little_is_left(step: float, last: float) -> bool:
+    """Steps that go on shrinking by the factor step/last add up to step²/(last − step)."""
     return step <= STEP_TOLERANCE or (step <= SHORT_STEP and last < 1 and step * step <= STEP_TOLERANCE * (last - step))
