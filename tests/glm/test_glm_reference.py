@@ -174,6 +174,16 @@ def test_closed_forms():
     assert kappa2.reference([[1], [1]], [1, 3], offset=[1, 2]).coef == (0.5,)
 
 
+def test_a_tiny_value_is_not_taken_for_zero():
+    X, y, tiny = line(-1, -1, 1, 1), [0, 1, 0, 1], 1e-300
+    assert agree(kappa2.reference(X, y, family="binomial", offset=[tiny, 0, 0, 0]).coef, [-tiny / 4, tiny / 4])
+    # A row at η = −900 pulls the intercept down by its mean over the others' weight, which is 1.
+    ref = kappa2.reference(np.ones((5, 1)), [*y, 0], family="binomial", offset=[0, 0, 0, 0, -900])
+    assert agree(ref.coef, [-WIDE.exp(-900)])
+    ref = kappa2.reference([[1], [1]], [1, 1], family="poisson", offset=[tiny, -tiny])
+    assert agree([ref.coef[0], ref.deviance], [-(Fraction(tiny) ** 2) / 2, 2 * Fraction(tiny) ** 2])
+
+
 @pytest.mark.parametrize("model", MODEL.names)
 def test_every_link_agrees_with_mpmath(model):
     confirm(solved("glm-regular", (24, 3), model=model, extras="both"))

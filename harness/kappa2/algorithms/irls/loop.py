@@ -92,11 +92,12 @@ def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_devia
         if on_deviance:
             change = abs(reached.objective - state.objective)
             path.converged = change < max(DEVIANCE_TOLERANCE, eps) * (abs(reached.objective) + 0.1)
+        elif noise >= np.min(state.unit):  # some η has no digit left, as on the edge of the valid means
+            path.converged = False
         elif step < last:
             path.converged = _little_is_left(step, last)
-        else:  # no longer shrinking: only rounding may be the cause, and it must leave η some digits
-            stalled = np.maximum(noise, NOISE_ROOM * STEP_TOLERANCE * state.unit)
-            path.converged = bool(np.all((moved <= stalled) & (stalled < state.unit)))
+        else:  # no longer shrinking: only rounding may be the cause
+            path.converged = bool(np.all(moved <= np.maximum(noise, NOISE_ROOM * STEP_TOLERANCE * state.unit)))
         if path.converged:
             path.lightest = float(reached.weights.min() / reached.weights.max())
             break

@@ -91,7 +91,7 @@ class Answer:
         self.residual = norm(self.pearson)
         # Each boundary row counts as an average row, or by its prior weight if there is no other.
         rows = len(self.inner.y)
-        total = units**2 * (1 + len(self.boundary.y) / rows) if rows else float(self.boundary.weights.sum())
+        total = units * units * (1 + len(self.boundary.y) / rows) if rows else float(self.boundary.weights.sum())
         self.scale = self.deviance + total  # what errors in the deviance are relative to
 
     def _conditioning(self, weights: Array) -> Conditioning:

@@ -118,7 +118,9 @@ class Attempt:
         return Score("coef", error, answer.attainable(promise.unit), allowed, reason)
 
     def _stop(self) -> str:
-        return "" if self.fit.converged is None else FAR if self.fit.converged else "did not converge"
+        if self.fit.converged is None:
+            return "" if self.fit.iterations is None else "stopped early"
+        return FAR if self.fit.converged else "did not converge"
 
     def _signs(self) -> Iterator[Score]:
         """Only ±inf states a sign: a large value may still be on its way. An undetermined one is never scored."""
@@ -138,7 +140,7 @@ class Attempt:
     def _deviances(self) -> Iterator[Score]:
         answer, promise = self.answer, self.promise
         allowed = inf if self.excuse else promise.excess / answer.scale
-        floor = answer.reach(promise.unit) ** 2
+        floor = float(np.square(answer.reach(promise.unit)))
         if self.excess is not None:
             reason = self.excuse or ("" if self.is_near else f"the deviance is {self.excess:.2g} above its infimum")
             yield Score("excess_deviance", self.excess / answer.scale, floor / answer.scale, allowed, reason)

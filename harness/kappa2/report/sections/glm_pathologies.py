@@ -75,7 +75,7 @@ def _ending(row: Any, exists: bool) -> str:
 def _cells(run: Run) -> dict[str, dict[str, Cell]]:
     """By pathology, then by solver."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    examples = {}
+    examples: dict[tuple[str, str, str], str] = {}
     for row in run.query(SOLVES):
         exists = json.loads(row["notes"]).get("exists", True)
         kind, ending = pathology(row["family"], json.loads(row["parameters"]), exists), _ending(row, exists)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from flint import arb
 from mpmath import mp
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.exact.cone import balanced_integers
 from kappa2_problems.exact.data import fraction
 from kappa2_problems.exact.glm_data import LINKS, GlmData
 from kappa2_problems.exact.proof import PROVEN_BITS, Mpf, precision, to_mpf
@@ -28,8 +30,10 @@ from kappa2_problems.reference.glm.newton import (
 )
 from kappa2_problems.reference.linear import LinearReference
 
-# No ball proves a relative digit of zero. One around zero that is this far below its scale is returned as 0.
+# No ball proves a relative digit of zero. One around zero is returned as 0 once it is this many bits
+# below anything that the data could bring about: see `_Reader.depth`.
 ZERO_BITS = 400
+LIGHTEST_BITS = 2000  # cloglog's weights fall as exp(−exp η), which no precision could follow
 
 
 class NoReferenceError(InputError):
@@ -128,49 +132,72 @@ def _without_columns(data: GlmData) -> Iterator[tuple[BallLikelihood, Array, int
 def _first_proven(boxes: Iterator[tuple[BallLikelihood, Array, int]]) -> Maximum:
     for likelihood, box, bits in boxes:
         with precision(bits), suppress(ArithmeticError):  # too wide as yet
-            return _read(likelihood, box)
+            return _Reader(likelihood, box).maximum()
     raise _unproven()
 
 
-def _read(likelihood: BallLikelihood, box: Array) -> Maximum:
-    data, eta = likelihood.data, likelihood.predictor(box)
-    sizes = column_sizes(data)
-    scale = predictor_size(data, box, sizes)
-    if not _is_valid(likelihood, box):
-        inside = likelihood.link.valid_sign * eta
-        if not len(box):
-            raise _no_valid_means(data)
-        edge = open_rows(data)
-        if (inside[~edge] > 0).all() and any(entry < 0 or _is_zero(entry, scale) for entry in inside[edge]):
-            raise _on_edge(data)
+class _Reader:
+    """From a proven box to digits. It raises ArithmeticError while a ball is too wide."""
+
+    def __init__(self, likelihood: BallLikelihood, box: Array) -> None:
+        self.likelihood, self.box, self.data = likelihood, box, likelihood.data
+        self.eta = likelihood.predictor(box)
+        self.sizes = column_sizes(self.data)
+        self.scale = predictor_size(self.data, box, self.sizes)
+
+    def maximum(self) -> Maximum:
+        likelihood, data, eta, p = self.likelihood, self.data, self.eta, len(self.box)
+        self._require_inside()
+        coef = tuple(self._digits(ball, self.scale / size) for ball, size in zip(self.box, self.sizes, strict=True))
+        df, total = len(eta) - p, likelihood.weights.sum()
+        mass = (likelihood.weights * likelihood.y).sum() if data.family == "poisson" else total
+        saturated = not df and not isinstance(likelihood, FirthLikelihood)
+        deviance = self._digits(arb(0) if saturated else likelihood.deviances(eta).sum(), mass)
+        dispersion = arb(1)
+        if data.family == "gamma":  # Pearson's estimate
+            if not df:
+                return Maximum(coef, (mp.nan,) * p, deviance, mp.nan)
+            relative = likelihood.y / likelihood.link.mean(eta) - 1
+            dispersion = (likelihood.weights * relative * relative).sum() / df if deviance else arb(0)
+        inverse = likelihood.gram(likelihood.information(eta)).inv()
+        se = tuple(self._digits((inverse[j, j] * dispersion).sqrt()) for j in range(p))
+        return Maximum(coef, se, deviance, self._digits(dispersion))
+
+    def _require_inside(self) -> None:
+        sign = self.likelihood.link.valid_sign
+        if not sign or ((inside := sign * self.eta) > 0).all():
+            return
+        if not len(self.box):
+            raise _no_valid_means(self.data)
+        edge = open_rows(self.data)
+        if (inside[~edge] > 0).all() and any(entry < 0 or self._is_zero(entry, self.scale) for entry in inside[edge]):
+            raise _on_edge(self.data)
         raise ArithmeticError
-    coef = tuple(_digits(ball, scale / size) for ball, size in zip(box, sizes, strict=True))
-    df, total = len(eta) - len(box), likelihood.weights.sum()
-    mass = (likelihood.weights * likelihood.y).sum() if data.family == "poisson" else total
-    saturated = not df and not isinstance(likelihood, FirthLikelihood)
-    deviance = _digits(arb(0) if saturated else likelihood.deviances(eta).sum(), mass)
-    dispersion = arb(1)
-    if data.family == "gamma":  # Pearson's estimate
-        if not df:
-            return Maximum(coef, (mp.nan,) * len(box), deviance, mp.nan)
-        relative = likelihood.y / likelihood.link.mean(eta) - 1
-        dispersion = (likelihood.weights * relative * relative).sum() / df
-        dispersion = arb(0) if _is_zero(dispersion, total) else dispersion
-    inverse = likelihood.gram(likelihood.information(eta)).inv()
-    se = tuple(_digits((inverse[j, j] * dispersion).sqrt()) for j in range(len(box)))
-    return Maximum(coef, se, deviance, _digits(dispersion))
 
+    @cached_property
+    def depth(self) -> int:
+        """How many bits below its scale the data could put a value that is not zero.
 
-def _is_zero(ball: Any, scale: Any) -> bool:
-    return bool(ball.contains(0) and abs(ball) <= scale * arb(2) ** -ZERO_BITS)
+        It can be the square of the finest bit that a column holds, or the pull of the lightest row.
+        """
+        data = self.data
+        columns = [*data.X.T, data.weights, np.append(data.y, 1), np.append(data.offset, 1)]
+        width = max(int(np.abs(balanced_integers(exact_vector(c)[:, None])).max()).bit_length() for c in columns)
+        pulls = [] if self.likelihood.link.valid_sign else self.likelihood.link.information(self.eta)
+        logs = [float(pull.abs_upper().log_base(2)) for pull in pulls]
+        return 2 * width + int(min(LIGHTEST_BITS, max(logs, default=0) - min(logs, default=0)))
 
+    def _is_zero(self, ball: Any, scale: Any) -> bool:
+        if ball.is_zero():
+            return True
+        return bool(ball.contains(0) and abs(ball) <= scale * arb(2) ** -(ZERO_BITS + self.depth))
 
-def _digits(ball: Any, scale: Any = 0) -> Mpf:
-    if _is_zero(ball, scale):
-        return mp.zero
-    if not ball.rel_accuracy_bits() >= PROVEN_BITS:
-        raise ArithmeticError
-    return to_mpf(ball)
+    def _digits(self, ball: Any, scale: Any = 0) -> Mpf:
+        if self._is_zero(ball, scale):
+            return mp.zero
+        if not ball.rel_accuracy_bits() >= PROVEN_BITS:
+            raise ArithmeticError
+        return to_mpf(ball)
 
 
 def _on_edge(data: GlmData) -> NoReferenceError:
