@@ -35,7 +35,7 @@ def found(solver, family, quantity="coef", dtype="float64", **parameters):
     ]
     records = [by_quantity(graded(case, solver)[0]) for case in cases]
     assert records
-    return [each.get(quantity, each["coef"] if "coef" in each else None) for each in records]
+    return [each.get(quantity, each.get("coef")) for each in records]  # a refusal has only `coef`
 
 
 def outcomes(*arguments, **parameters):
