@@ -36,15 +36,20 @@ class Fit:
             return self.fields
         if name not in known_fields():
             raise AttributeError(f"a Fit has no {name!r}; it has coef, {', '.join(known_fields())}")
-        if callable(self.fields.get(name)):
-            self.fields[name] = self.fields[name]()
-        return self.fields.get(name)
+        if callable(value := self.fields.get(name)):
+            value = self.fields[name] = value()
+        return value
+
+    def evaluated(self) -> "Fit":
+        """With every field computed."""
+        self.fields.update({name: value() for name, value in self.fields.items() if callable(value)})
+        return Fit(self.coef, **self.fields)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.coef, dtype=dtype)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"coef": self.coef, "fields": {name: getattr(self, name) for name in self.fields}}
+        return {"coef": self.coef, "fields": self.evaluated().fields}
 
     def __repr__(self) -> str:
         return f"Fit(coef={self.coef!r}{''.join(f', {name}=…' for name in self.fields)})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf, isnan, log10
 
 import numpy as np
@@ -11,6 +12,8 @@ from kappa2.fit import Fit
 from kappa2.metrics import Score, Truth
 from kappa2.record import Failure, Record, Solve, Verdict
 from kappa2.solvers import Solver
+
+READY = (np.ndarray, np.float64)  # no subclass, such as a matrix or a masked array
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,14 @@ def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
 
 def checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
     """The fit in float64 arrays of the expected shapes, or what is wrong with it."""
-    arrays = {}
+    arrays, shapes = {}, _shapes(tuple(sizes.items()))
     for name, value in {"coef": fit.coef, **fit.fields}.items():
-        axes = ("coef",) if name == "coef" else known_fields()[name].axes
-        if value is None and name != "coef":
+        if name not in shapes or (value is None and name != "coef"):  # a field of another model, or one left out
             continue
-        if axes is None:
+        shape = shapes[name]
+        if shape is None or (getattr(value, "shape", None) == shape and type(value) in READY and value.dtype == float):
             arrays[name] = value
             continue
-        if not all(axis in sizes for axis in axes):  # a field of another model
-            continue
-        shape = tuple(size for axis in axes for size in sizes[axis])
         try:
             if value is None or isinstance(value, str) or np.iscomplexobj(value):
                 raise TypeError
@@ -58,10 +58,21 @@ def checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
         except (TypeError, ValueError, OverflowError):
             kind = "complex numbers" if getattr(value, "dtype", np.dtype(float)).kind == "c" else type(value).__name__
             return Failure("crashed", f"returned {kind} for {name}, not real numbers of shape {shape}")
-        if array.squeeze().shape != tuple(size for size in shape if size != 1):
+        if array.shape != shape and array.squeeze().shape != tuple(size for size in shape if size != 1):
             return Failure("crashed", f"returned {name} of shape {array.shape}, not {shape}")
         arrays[name] = array.reshape(shape)[()]
     return Fit(**arrays)
+
+
+@lru_cache(maxsize=16)
+def _shapes(sized: tuple[tuple[str, tuple[int, ...]], ...]) -> dict[str, tuple[int, ...] | None]:
+    """Of `coef` and of each field whose axes the model has."""
+    sizes = dict(sized)
+    return {"coef": sizes["coef"]} | {
+        name: None if known.axes is None else tuple(size for axis in known.axes for size in sizes[axis])
+        for name, known in known_fields().items()
+        if sizes.keys() >= set(known.axes or ())
+    }
 
 
 def signal_of(fit: Fit, warning: str) -> str:

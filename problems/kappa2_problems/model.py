@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -46,7 +47,7 @@ class Problem:
     def weights(self) -> Array | None:
         return self.needs.get("weights")
 
-    @property
+    @cached_property
     def new_X(self) -> Array:
         """Rows to predict at: each lies beyond one of the last rows of X, seen from one of the first."""
         first, last = self.X[:NEW_ROWS], self.X[::-1][:NEW_ROWS]

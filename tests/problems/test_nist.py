@@ -1,6 +1,8 @@
 import json
 from fractions import Fraction
 
+import mpmath
+import numpy as np
 import pytest
 
 import kappa2
@@ -58,17 +60,43 @@ def test_a_damaged_file_is_named_with_its_fault(tmp_path, old, new, message):
         read_cases(path)
 
 
-def regression_cases():
-    return [case for case in read_cases(shared("data", "nist")) if case.family == "nist"]
+ANOVA = """Procedure:      Analysis of Variance
+Data:           1 Factor
+                2 Treatments
+                4 Observations
+Between Group  1 3.6E+01 3.6E+01 7.2E+00
+Within Group   2 1.0E+01 5.0E+00
+                   Certified R-Squared 7.82608695652174E-01
+Data:  Group   Response
+           2         6
+           1         1
+           1         3
+           2         10
+"""
+
+
+def test_an_analysis_of_variance_becomes_a_regression_on_indicators(tmp_path):
+    (path := tmp_path / "groups.dat").write_text(ANOVA)
+    problem = read_cases(path)[0].build()
+    assert problem.X.tolist() == [[1, 1], [1, 0], [1, 0], [1, 1]]
+    assert {name: float(value) for name, (value,) in problem.certified.values.items()} == pytest.approx(
+        {"ssr": 36, "rss": 10, "f": 7.2, "r2": 36 / 46}
+    )
+    path.write_text(ANOVA.replace("2         10", "3         10"))
+    with pytest.raises(kappa2.InputError, match="states 2 treatments, but the data has 3"):
+        read_cases(path)
 
 
 def test_the_reference_matches_every_certified_value():
-    assert len(regression_cases()) == 11
-    for case in regression_cases():
+    cases = read_cases(shared("data", "nist"))
+    assert len(cases) == 15
+    for case in cases:
         certified = case.build().certified
         reference = kappa2.reference(certified.X, certified.y)
-        for name in ("coef", "se"):
-            for value, published in zip(getattr(reference, name), certified.values[name], strict=True):
+        assert certified.values.keys() >= {"sigma", "r2", "ssr", "rss"}
+        assert "f" in certified.values or reference.f == mpmath.inf
+        for name, values in certified.values.items():
+            for value, published in zip(np.atleast_1d(getattr(reference, name)), values, strict=True):
                 assert abs(exact(value) - published) <= abs(published) / 10**14, (case.id, name)
 
 
@@ -78,7 +106,9 @@ def test_a_run_grades_every_algorithm_and_shows_the_ceiling(tmp_path):
     counts = dict(
         query(out, "SELECT solver, count(*) FROM records WHERE quantity = 'coef' AND family = 'nist' GROUP BY 1")
     )
-    assert all(counts[name] == 11 for name in built_in_solvers())
+    assert all(counts[name] == 15 for name in built_in_solvers())
     ((notes,),) = query(out, "SELECT notes FROM cases WHERE case_id = 'nist/Filip/float64'")
     assert 10**-7.8 < json.loads(notes)["stored_coef_error"] < 10**-7.5
+    ((notes,),) = query(out, "SELECT notes FROM cases WHERE case_id = 'nist/SmLs07/float64'")
+    assert 10**-4.5 < json.loads(notes)["stored_f_error"] < 10**-4.2
     assert "Ceiling in float64: coefficients | 7.7 |" in (out / "report.md").read_text(encoding="utf-8")

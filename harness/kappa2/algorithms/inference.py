@@ -66,6 +66,8 @@ class Inference:
 
     def _quietly(self, name: str) -> Any:
         """A statistic that is undefined reads as NaN, as in a printed table."""
+        if name in vars(self):
+            return vars(self)[name]
         with np.errstate(all="ignore"):
             return getattr(self, name)
 

@@ -41,7 +41,7 @@ NEUTRAL: dict[str, Callable[[Problem], Any]] = {
     "offset": lambda problem: np.zeros_like(problem.y),
     "family": lambda problem: problem.model,
     "link": lambda problem: "identity",
-    "new_X": lambda problem: problem.new_X,
+    "new_X": lambda problem: problem.new_X.copy(),
 }
 
 
@@ -94,7 +94,7 @@ def call(solver: Solver, problem: Problem, instead: Callable[..., Fit] | None = 
             fit = (instead or solver)(X, y, **keywords)
             seconds, early = perf_counter() - start, len(caught)
             lazy = [name for name, value in fit.fields.items() if callable(value)]
-            result = Fit(fit.coef, **{name: getattr(fit, name) for name in fit.fields})
+            result = fit.evaluated()
             seconds = seconds if result.seconds is None else float(result.seconds)
         except KeyboardInterrupt:
             raise

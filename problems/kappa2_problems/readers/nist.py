@@ -1,7 +1,8 @@
-"""NIST Statistical Reference Datasets for linear regression.
+"""NIST Statistical Reference Datasets for linear regression and the one-way analysis of variance.
 
-The parameters B0, B1, … in the table of certified values give the model. B0 is the intercept. With
-one predictor, Bk multiplies its k-th power; with several, the k-th predictor.
+For a regression, the parameters B0, B1, … in the table of certified values give the model. B0 is the
+intercept. With one predictor, Bk multiplies its k-th power; with several, the k-th predictor. An
+analysis of variance becomes a regression on an intercept and an indicator for each treatment but the first.
 """
 
 import re
@@ -15,6 +16,16 @@ from kappa2_problems.model import Array, Certified, Problem
 from kappa2_problems.readers import NotAProblemError, Reader
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
+MAX_TREATMENTS = 1000
+EXPLAINED = r"^\s*(?:Regression|Between[ \t]+[A-Za-z]+)[ \t]+\d+[ \t]+"
+UNEXPLAINED = r"^\s*(?:Residual|Within[ \t]+[A-Za-z]+)[ \t]+\d+[ \t]+"
+STATISTICS = {
+    "sigma": r"Residual\s+Standard[ \t]+Deviation[ \t]+(\S+)",
+    "r2": r"R-Squared[ \t]+(\S+)",
+    "ssr": EXPLAINED + r"(\S+)",
+    "rss": UNEXPLAINED + r"(\S+)",
+    "f": EXPLAINED + r"\S+[ \t]+\S+[ \t]+(\S+)",
+}
 
 
 def read_nist(path: Path) -> Problem:
@@ -24,20 +35,47 @@ def read_nist(path: Path) -> Problem:
     procedure = re.search(r"Procedure:\s*(.*\S)", header)
     if not procedure:
         raise InputError("this is not a NIST StRD file in ASCII or UTF-8: it lacks 'Procedure:' or 'Data:'.")
-    if not re.match(r"Linear\s+Least\s+Squares", procedure[1]):
-        raise NotAProblemError(f"its procedure is {procedure[1]!r}, not linear regression.")
+    is_anova = re.match(r"Analysis\s+of\s+Variance", procedure[1])
+    if not (is_anova or re.match(r"Linear\s+Least\s+Squares", procedure[1])):
+        raise NotAProblemError(f"its procedure is {procedure[1]!r}, not linear regression or analysis of variance.")
     table = _table(lines, starts[-1])
     stated = re.search(r"(\d+)\s+Observations", header)
     if stated and int(stated[1]) != len(table):
         raise InputError(f"the header states {stated[1]} observations, but the data has {len(table)} rows.")
-    certified = re.findall(r"^\s*B(\d{1,3})[ \t]+(\S+)[ \t]+(\S+)\s*$", header, flags=re.MULTILINE)
-    X, y = _design(table[:, 1:], [int(row[0]) for row in certified], header), table[:, 0]
-    coef, se = np.array([[_number(text, f"B{k}") for text in row] for k, *row in certified]).T
+    X, y, values = _treatments(table, header) if is_anova else _regression(table, header)
     try:
         floats = X.astype(np.float64), y.astype(np.float64)
     except OverflowError:
         raise InputError("a value of the data, or a power of it, is too large for float64.") from None
-    return Problem(*floats, certified=Certified(X, y, {"coef": coef, "se": se}))
+    return Problem(*floats, certified=Certified(X, y, values | _statistics(header)))
+
+
+def _regression(table: Array, header: str) -> tuple[Array, Array, dict[str, Array]]:
+    certified = re.findall(r"^\s*B(\d{1,3})[ \t]+(\S+)[ \t]+(\S+)\s*$", header, flags=re.MULTILINE)
+    X = _design(table[:, 1:], [int(row[0]) for row in certified], header)
+    coef, se = np.array([[_number(text, f"B{k}") for text in row] for k, *row in certified]).T
+    return X, table[:, 0], {"coef": coef, "se": se}
+
+
+def _treatments(table: Array, header: str) -> tuple[Array, Array, dict[str, Array]]:
+    if table.shape[1] != 2:
+        raise InputError(f"an analysis of variance has a treatment and a response, not {table.shape[1]} columns.")
+    levels = sorted(set(table[:, 0]))
+    stated = re.search(r"(\d+)\s+Treatments", header)
+    if stated and int(stated[1]) != len(levels):
+        raise InputError(f"the header states {stated[1]} treatments, but the data has {len(levels)}.")
+    if len(levels) > MAX_TREATMENTS:
+        raise InputError(f"the data has {len(levels):,} treatments; the limit is {MAX_TREATMENTS:,}.")
+    X = np.where(table[:, :1] == np.array(levels), Fraction(1), Fraction(0))
+    X[:, 0] = Fraction(1)
+    return X, table[:, 1], {}
+
+
+def _statistics(header: str) -> dict[str, Array]:
+    """Those that the header certifies. The F of a perfect fit, given as Infinity, has no digits to agree with."""
+    found = {name: re.search(pattern, header, flags=re.MULTILINE) for name, pattern in STATISTICS.items()}
+    texts = {name: match[1] for name, match in found.items() if match and match[1] != "Infinity"}
+    return {name: np.array([_number(text, f"the certified {name}")]) for name, text in texts.items()}
 
 
 def _table(lines: list[str], heading: int) -> Array:

@@ -43,9 +43,16 @@ def ratio(top: Ball, bottom: Ball) -> Ball:
 
 def upper_tail(share: Any, df_model: Any, df_resid: Any) -> Ball:
     """P(F > f), from the share of the residual in the sum of squares: df_resid / (df_resid + df_model f)."""
+    share, rest, a, b = arb(share), arb(1 - share), arb(df_resid) / 2, arb(df_model) / 2
+    if not (share > 0 and rest > 0):  # too few bits; flint would search long for a finite ball
+        return UNDEFINED
     for bits in (TAIL_PRECISION, ctx.prec):
         with precision(bits):
-            tail = arb(share).beta_lower(arb(df_resid) / 2, arb(df_model) / 2, regularized=True)
+            # Below F = 1 the tail is near 1, and the other one converges faster.
+            if rest * a < share * b:
+                tail = 1 - rest.beta_lower(b, a, regularized=True)
+            else:
+                tail = share.beta_lower(a, b, regularized=True)
         if tail.rel_accuracy_bits() >= PROVEN_BITS:
             break
     return tail

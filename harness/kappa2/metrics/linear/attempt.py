@@ -16,6 +16,7 @@ from kappa2.solvers import Solver
 from kappa2_problems.model import Array
 
 GONE = 1e-3  # a direction counts as cut when this little of it is left in the solution
+PLAIN_PRODUCT_KAPPA = 1e8  # below this, A(ẑ − z) in float64 keeps half its digits however it cancels
 BENIGN_KAPPA = 30  # no relative cutoff in use comes near its reciprocal
 
 
@@ -62,6 +63,8 @@ class Attempt:
         """Of Xβ̂ evaluated without rounding, weighted."""
         if not self.finite:
             return np.full(self.answer.n, np.inf)
+        if not self.short and self.answer.conditioning.kappa_scaled < PLAIN_PRODUCT_KAPPA:
+            return np.asarray(self.answer.A @ self.coef_errors)
         (high, low), (exact_high, exact_low) = self.answer.split.times(self.coef), self.answer.fitted
         return np.asarray(((high - exact_high) + (low - exact_low)) * self.answer.row_factors)
 

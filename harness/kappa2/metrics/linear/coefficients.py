@@ -64,7 +64,7 @@ def coef_worst(attempt: Attempt) -> Score | None:
 def coef_certified(attempt: Attempt) -> Score | None:
     """The same against a published answer for decimal data, which the floats only approximate."""
     answer, certified = attempt.answer, attempt.answer.problem.certified
-    if certified is None or attempt.short:
+    if certified is None or "coef" not in certified.values or attempt.short:
         return None
     z = np.ldexp(certified.values["coef"].astype(np.float64), answer.coef_powers) * answer.column_norms
     if not z.any():

@@ -10,7 +10,7 @@ from kappa2_problems.model import Array
 
 @Quantity
 def contrasts(attempt: Attempt) -> Score | None:
-    """Of the contrasts that span all estimable ones: the coefficients, re-expressed on the first independent columns."""
+    """Of a basis of the estimable contrasts: the coefficients, re-expressed on the first independent columns."""
     whole = attempt.whole
     if not attempt.short or not whole.rank:
         return None

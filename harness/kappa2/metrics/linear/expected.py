@@ -106,7 +106,10 @@ class Expected:
         defined &= sizes > 0
         if not defined.any():
             return None
-        return Target(defined, values[defined], sizes[defined]) if values.ndim else Target(None, values, sizes)
+        if not values.ndim:
+            return Target(None, values, sizes)
+        entries = ... if defined.all() else defined
+        return Target(entries, values[entries], sizes[entries])
 
     def _floor(self, name: str) -> Any:
         """Below this, digits are of no use to anyone: a t or a sequential F under 1, a p-value near underflow."""

@@ -36,9 +36,9 @@ def _expected(attempt: Attempt, terms: Terms) -> Expected:
 def _declared(attempt: Attempt) -> Expected:
     conventions = attempt.solver.conventions
     terms = Terms.of(attempt.whole, conventions)
-    shown = next((name for name in OF_THE_TOTAL if name in attempt.fit.fields), None)
     if TOTAL.of(conventions) != "detected" or terms.centered:
         return _expected(attempt, terms)
+    shown = next((name for name in OF_THE_TOTAL if name in attempt.fit.fields), None)
 
     def distance(exact: Expected) -> float:
         if shown is None:
@@ -57,12 +57,10 @@ def _exact(attempt: Attempt) -> Expected:
 
 def _estimate(exact: Expected, name: str, target: Target, s: Sensitivity, e: float) -> float:
     """Solvers with the same promise share this work."""
-    known = exact.drifts
-    if (s, e, name) not in known:
-        if (s, e) not in known:
-            known[s, e] = Drift(exact, s, e)
-        known[s, e, name] = target.relative(getattr(known[s, e], name))
-    estimate: float = known[s, e, name]
+    estimate: float | None = exact.drifts.get((s, e, name))
+    if estimate is None:
+        drift = exact.drifts[s, e] = exact.drifts.get((s, e)) or Drift(exact, s, e)
+        estimate = exact.drifts[s, e, name] = target.relative(getattr(drift, name))
     return estimate
 
 

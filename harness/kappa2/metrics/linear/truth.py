@@ -58,10 +58,12 @@ class LinearTruth:
         certified = self.answer.problem.certified
         if certified is None:
             return {}
-        solve = LinearReference.of if self.answer.route == "proven" else plain_reference
-        answers = {"decimal": solve(certified.X, certified.y), "stored": self.answer.values}
+        answers = {"decimal": LinearReference.of(certified.X, certified.y), "stored": self.answer.reference}
+        plain = {}
+        if self.answer.route != "proven":
+            plain = {"decimal": plain_reference(certified.X, certified.y), "stored": self.answer.values}
         return {
-            f"{data}_{name}_error": _largest_error(getattr(answer, name), published)
+            f"{data}_{name}_error": _largest_error(getattr(plain.get(data), name, getattr(answer, name)), published)
             for data, answer in answers.items()
             for name, published in certified.values.items()
         }
@@ -69,7 +71,8 @@ class LinearTruth:
 
 def _largest_error(values: Any, published: Array) -> float | None:
     """Relative, or absolute where the published value is zero, as in NIST's log relative error."""
-    if any(map(mp.isnan, values)):
+    values = values if isinstance(values, tuple) else (values,)
+    if not all(map(mp.isfinite, values)):
         return None
     errors = (abs(fraction(value) - exact) / (abs(exact) or 1) for value, exact in zip(values, published, strict=True))
     return float(min(max(errors), 1e300))
