@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from kappa2.report.blocks import Block, Table, section, show_digits, show_size
+from kappa2.report.joins import SOLVES
 from kappa2.store import Run
 
 CERTIFIED_ERROR = 1e-15  # the published values have 15 digits
@@ -43,7 +44,16 @@ def certified(run: Run) -> Iterator[Block]:
     )
     found = run.query("SELECT solver, case_id, error FROM records WHERE quantity = 'coef_certified'")
     errors = {(solver, case_id): error for solver, case_id, error in found}
-    rows = [[name, *(_agreement(errors.get((name, case["case_id"]))) for case in cases)] for name in run.solvers]
+    took = run.query(
+        f"""SELECT DISTINCT solver FROM {SOLVES}
+           WHERE outcome != 'unsupported' AND json_extract(notes, '$.stored_coef_error') IS NOT NULL"""
+    )
+    takers = {solver for (solver,) in took}
+    rows = [
+        [name, *(_agreement(errors.get((name, case["case_id"]))) for case in cases)]
+        for name in run.solvers
+        if name in takers
+    ]
     yield Table(
         "The same for each solver's coefficients; a dash is no answer.", ["Solver", *headers[1:]], rows, numeric
     )
