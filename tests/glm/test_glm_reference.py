@@ -336,6 +336,12 @@ def test_what_has_no_answer_says_why(x, y, model, message):
         kappa2.reference(line(*x), y, None, *model)
 
 
+def test_a_maximum_next_to_a_pole_of_the_link():
+    ref = kappa2.reference([[1], [1]], [1e9, 1], family="gamma", offset=[-2.25, 30])
+    b, c = WIDE.mpf(10**9 + 1), WIDE.mpf(32.25)  # 1/η + 1/(η + c) = b
+    assert agree(ref.coef, [2.25 + (2 - b * c + WIDE.sqrt((b * c) ** 2 + 4)) / (2 * b)])
+
+
 def test_means_that_cannot_be_valid():
     with pytest.raises(NoReferenceError, match="No coefficients"):
         kappa2.reference([[1], [-1]], [1, 2], family="gamma")

@@ -18,7 +18,7 @@ from kappa2_problems.model import Array
 DEVIANCE_TOLERANCE = 1e-8  # the default of R's glm
 STEP_TOLERANCE = 1e-8  # on the error left in η
 SHORT_STEP = 1e-4  # only a step as short as this says how fast the next ones shrink
-MAX_HALVINGS = 40
+MAX_HALVINGS = 52  # after these a step has lost every bit
 NOISE_ROOM = 100  # over the rounding error of a single operation
 
 Inner: TypeAlias = Callable[[Array, Array], Fit]

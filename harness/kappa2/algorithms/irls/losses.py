@@ -72,6 +72,7 @@ class Deviance:
         y, w, eta = data.y, data.weights, linear + data.offset
         unit = np.abs(eta) if data.link in POWER_LINKS else 1.0
         if data.family == "binomial":
+            unit = np.minimum(np.abs(eta), 1) if data.link == "log" else unit  # there η = 0 is an edge
             log_mean, log_rest, a, b = BINOMIAL[data.link](eta)
             deviance, gross = y * (log_y - log_mean) + (1 - y) * (log_miss - log_rest), w.sum()
             score, information, variance_slope = y * a - (1 - y) * b, a * b, a - b

@@ -72,8 +72,8 @@ def _ending(row: Any, exists: bool) -> str:
     return str(row["outcome"])
 
 
-def _cells(run: Run) -> dict[str, dict[str, Cell]]:
-    """By pathology, then by solver."""
+def _cells(run: Run) -> tuple[dict[str, dict[str, Cell]], dict[str, dict[str, Counter[str]]]]:
+    """The cells and the counts of endings, by pathology and then by solver."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     examples: dict[tuple[str, str, str], str] = {}
     for row in run.query(SOLVES):
@@ -89,7 +89,7 @@ def _cells(run: Run) -> dict[str, dict[str, Cell]]:
         detail = [f"{ending} on {count[ending]}, such as {examples[kind, solver, ending]}" for ending in found]
         return Cell(f"{found[0]} {count[found[0]]}/{count.total()}", ENDINGS[found[0]], detail)
 
-    return {kind: {name: cell(kind, name, c) for name, c in counts[kind].items()} for kind in sorted(counts)}
+    return {kind: {name: cell(kind, name, c) for name, c in counts[kind].items()} for kind in sorted(counts)}, counts
 
 
 @section(61, "Where plain IRLS fails", in_terminal=True)
@@ -101,9 +101,14 @@ def cures(run: Run) -> Iterator[Block]:
         for name, declared in run.solvers.items()
         if declared["group"] == "IRLS" and declared["conventions"].get("estimate") != "firth"
     ]
+    table, counts = _cells(run)
+
+    def cured(kind: str, name: str) -> bool:
+        return table[kind].get(name) == "right" and counts[kind][name].total() >= counts[kind][PLAIN].total()
+
     rows = [
-        [kind, cells[PLAIN], ", ".join(name for name in variants if cells.get(name) == "right") or "none in this run"]
-        for kind, cells in _cells(run).items()
+        [kind, cells[PLAIN], ", ".join(name for name in variants if cured(kind, name)) or "none in this run"]
+        for kind, cells in table.items()
         if PLAIN in cells and cells[PLAIN].shade
     ]
     if rows:
@@ -113,7 +118,7 @@ def cures(run: Run) -> Iterator[Block]:
 
 @section(62, "GLM solvers by pathology")
 def matrix(run: Run) -> Iterator[Block]:
-    table = _cells(run)
+    table, _ = _cells(run)
     if solvers := [name for name in run.solvers if any(name in cells for cells in table.values())]:
         yield Table(
             f"The worst ending of each solver on each kind of problem, and how often. {MEANINGS}",

@@ -110,7 +110,8 @@ def glm_reference(data: GlmData, firth: bool = False) -> GlmReference:
         rest = used.rows(~certificate.boundary)
         basis = _basis(rest)
         rest = rest.columns(basis)
-        inner = maximum(rest, easy_start(rest) if basis else None) if len(rest.y) else Maximum((), (), mp.zero, mp.one)
+        start = easy_start(rest) if basis and certificate.boundary.any() else None  # else it has failed already
+        inner = maximum(rest, start) if len(rest.y) else Maximum((), (), mp.zero, mp.one)
     boundary = rows[certificate.boundary].tolist()
     return GlmReference(data, firth, rank, boundary, limits(X, sides, certificate), basis, inner)
 

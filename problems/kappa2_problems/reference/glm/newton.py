@@ -46,8 +46,8 @@ def float_newton(data: GlmData, beta: Array) -> Start | None:
                 return None
             inverse = np.linalg.inv(H * scales) * scales
             step = inverse @ likelihood.gradient(beta)
-            unit = np.abs(likelihood.predictor(beta)).max() if data.link in POWER_LINKS else 1
-            if np.abs(likelihood.times(step)).max() <= SETTLED * unit:
+            unit = np.abs(likelihood.predictor(beta)) if likelihood.link.valid_sign else 1
+            if (np.abs(likelihood.times(step)) <= SETTLED * unit).all():
                 return Start(beta + step, inverse) if np.isfinite(inverse).all() else None
             for _ in range(FLOAT_STEPS):
                 if (reached := likelihood.value(beta + step)) >= value - SETTLED * abs(value):
