@@ -125,6 +125,22 @@ def test_copied_source_computes_the_same(function):
     assert np.array_equal(getattr(result, "coef", result), np.asarray(function(X, y)))
 
 
+def test_a_glm_failure_becomes_a_script_with_its_infinite_estimate():
+    def careless(X, y, family="poisson"):
+        return kappa2.get_solver("irls-plain")(X, y, family=family).coef
+
+    solver = kappa2.get_solver("irls-plain")
+    X, y = np.array([[1.0, 0], [1, 1], [1, 1]]), np.array([1.0, 10, 20])
+    source = Source()
+    expression = source.expression(solver.function)
+    copy = names_of("\n".join([*source.imports, *source.definitions, f"copy = {expression}"]))["copy"]
+    assert np.allclose(copy(X, y, family="poisson").coef, [0, np.log(15)])
+
+    found = kappa2.repro(careless, "glm-zero-level/32x4/float64/seed:0/draw:0", seconds=3)
+    assert (found.record.verdict, len(found.problem.X) <= 10) == ("silent", True)
+    assert 'inf")' in found.script
+
+
 def test_a_solver_without_source_leaves_a_gap_that_is_named():
     function = eval("lambda X, y: cuts(X, y)")
     with pytest.raises(NoSourceError):

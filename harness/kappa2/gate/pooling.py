@@ -20,6 +20,10 @@ USUAL_SPREAD = 0.6  # the standard deviation of the draws of a cell, in digits, 
 MOST_WIDENING = 2  # a squared quantity, such as the RSS, spreads twice as far
 MOST_PER_CELL = 3  # digits, so that one cell that flips across a cutoff cannot carry a pool
 FEWEST_PROBLEMS = 6  # fewer may all be one matrix, whose errors move together
+LUCK = 3  # digits above the attainable; on random data a stable solver is 1 or 2 above it
+# The coefficients over all families are one comparison among thousands, and need less room than the rest.
+BROAD_MARGIN = 0.7
+BROAD_PROBLEMS = 24
 STEEP = 0.25  # digits lost for each tenfold κ, from which a loss is said to grow with it
 
 
@@ -31,11 +35,17 @@ class Change:
     quantity: str
     before: float
     now: float
-    variance: float
+    attainable: float
+    variance: float | None  # of its draws, if it has several
 
     @property
     def loss(self) -> float:
         return max(-MOST_PER_CELL, min(self.before - self.now, MOST_PER_CELL))
+
+    @property
+    def lucky(self) -> bool:
+        """On structured data, a sum can be exact under one kernel and rounded under the next, in every draw."""
+        return max(self.before, self.now) > self.attainable + LUCK
 
 
 @dataclass(frozen=True)
@@ -49,31 +59,49 @@ class Pool:
     margin: float
 
 
-def pools(before: Baseline, now: Measurement) -> Iterator[Pool]:
-    """For each quantity: everything, each dtype, each family, each value of a family's parameter, each cell."""
-    members: dict[tuple[str, str, str], list[Change]] = {}
+def _changes(before: Baseline, now: Measurement) -> Iterator[Change]:
     for family, cells in now.cells.items():
         for name, draws in cells.items():
             if (old := before.cells.get(family, {}).get(name)) is None:
                 continue
-            dtype = draws.rows[0].dtype
-            places = [(OVERALL, ""), (OVERALL, f"in {dtype}"), (family, ""), (family, f"in {dtype}")]
-            places += [(family, f"at {key} {value} in {dtype}") for key, value in draws.parameters.items()]
             for quantity in sorted(old.digits.keys() & draws.digits.keys()):
                 values = draws.digits[quantity]
-                mean = fmean(values)
-                if max(mean, old.digits[quantity]) < 1:  # with no digit to lose, it would only dilute a pool
-                    continue
-                variance = sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
-                change = Change(draws, quantity, old.digits[quantity], mean, variance)
-                for place in (*places, (family, f"at {name}")):
-                    members.setdefault((*place, quantity), []).append(change)
-    for key, changes in members.items():
-        sizes = [len(change.draws.solves) for change in changes]
-        if (problems := sum(sizes)) >= FEWEST_PROBLEMS:
-            widening = min(max(1, sqrt(fmean([c.variance for c in changes], sizes)) / USUAL_SPREAD), MOST_WIDENING)
-            margin = SHARED_DRIFT + widening * OWN_DRIFT / sqrt(problems)
-            yield Pool(*key, changes, problems, fmean([c.loss for c in changes], sizes), margin)
+                mean, attainable = fmean(values), fmean([row.attainable for row in draws.measured[quantity]])
+                variance = sum((each - mean) ** 2 for each in values) / (len(values) - 1) if values[1:] else None
+                if max(mean, old.digits[quantity]) >= 1:  # with no digit to lose, it would only dilute a pool
+                    yield Change(draws, quantity, old.digits[quantity], mean, attainable, variance)
+
+
+def _by_design(changes: Sequence[Change]) -> bool:
+    """Whether the solver beats the attainable accuracy as a rule, as one does that refines in extra precision."""
+    hard = [c for c in changes if c.quantity == "coef" and (c.draws.rows[0].kappa_scaled or 0) > 10 ** (LUCK + 1)]
+    return 2 * sum(change.lucky for change in hard) > len(hard)
+
+
+def pools(before: Baseline, now: Measurement) -> Iterator[Pool]:
+    """For each quantity: everything, each dtype, each family, each value of a family's parameter, each cell."""
+    everything = list(_changes(before, now))
+    by_design = _by_design(everything)
+    for quantity, changes in grouped(everything, lambda change: change.quantity).items():
+        members: dict[tuple[str, str], list[Change]] = {}
+        for change in changes:
+            row = change.draws.rows[0]
+            places = [(OVERALL, ""), (OVERALL, f"in {row.dtype}")]
+            if by_design or not change.lucky:
+                settings = (f"at {key} {value} in {row.dtype}" for key, value in change.draws.parameters.items())
+                places += [(row.family, where) for where in ("", f"in {row.dtype}", *settings, f"at {row.cell}")]
+            for place in places:
+                members.setdefault(place, []).append(change)
+        usual = fmean([change.variance for change in changes if change.variance is not None] or [inf])
+        for (family, where), pooled in members.items():
+            sizes = [len(change.draws.solves) for change in pooled]
+            if (problems := sum(sizes)) < FEWEST_PROBLEMS:
+                continue
+            spread = sqrt(fmean([usual if change.variance is None else change.variance for change in pooled], sizes))
+            margin = SHARED_DRIFT + min(max(1, spread / USUAL_SPREAD), MOST_WIDENING) * OWN_DRIFT / sqrt(problems)
+            if (family, quantity) == (OVERALL, "coef") and problems >= BROAD_PROBLEMS:
+                margin = min(margin, BROAD_MARGIN)
+            yield Pool(family, where, quantity, pooled, problems, fmean([c.loss for c in pooled], sizes), margin)
 
 
 def digit_changes(before: Baseline, now: Measurement) -> Iterator[Finding]:

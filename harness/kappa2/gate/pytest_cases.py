@@ -35,7 +35,7 @@ def accuracy_tests(
         try:
             return _outcomes(check(solver, baseline and _locate(baseline, request), **chosen))
         except InputError as error:
-            return dict.fromkeys(names, ("fail", str(error).replace("--update", f"{UPDATE_VARIABLE}=1 pytest")))
+            return dict.fromkeys(names, ("error", str(error).replace("--update", f"{UPDATE_VARIABLE}=1 pytest")))
 
     names = [*_families(options), OVERALL]
 
@@ -44,7 +44,9 @@ def accuracy_tests(
         if not cached:
             cached.append(_once(request, tmp_path_factory, lambda: outcomes(request)))
         action, message = cached[0][family]
-        if action == "fail":
+        if action == "error":  # said once, by the first case that runs
+            cached[0] = dict.fromkeys(names, ("skip", "the check could not run"))
+        if action in ("fail", "error"):
             pytest.fail(message, pytrace=False)
         elif action == "skip":
             pytest.skip(message)

@@ -28,7 +28,7 @@ SHOWN_AS = {"backward": "fitted", "rss": "residuals"}
 COMPARISON = """\
 print(f"{{{name!r}:>24}} {{'exact':>24}}  relative error")
 for value, truth in zip(np.ravel(got), exact):
-    error = abs(float(value) - truth) / (abs(truth) or 1)
+    error = abs(float(value) - truth) / (abs(truth) or 1) if np.isfinite(truth) else float(value != truth)
     print(f"{{value:24.17g}} {{truth:24.17g}}  {{error:.1e}}")"""
 
 
@@ -113,6 +113,8 @@ def script(solver: Solver, trial: Trial, summary: Sequence[str]) -> tuple[str, l
     name, values = exact_values(solver, trial.problem, trial.record.quantity)
     if values is None:
         gaps.append("The script holds no exact answer, since this problem has none that stands apart from the fit.")
+    elif trial.record.error is not None and trial.record.quantity not in (name, f"{name}_worst"):
+        gaps.append(f"The script prints {name}, not {trial.record.quantity} itself.")
     data = [_laid_out(source, key, value) for key, value in {"X": X, "y": y, **keywords}.items()]
     copies = (
         "X.copy(), y.copy()" if name in (*DERIVED, "rss") and solver.conventions.get("overwrites_input") else "X, y"

@@ -33,7 +33,7 @@ class _Shrinker:
             return False
         problem, (n, p) = make(*arguments), self.first.problem.X.shape
         rows, columns = problem.X.shape
-        if not rows or not columns or (n > p and rows <= columns):  # a regression keeps a residual
+        if not rows or columns < min(p, 2) or (n > p and rows <= columns):  # it should still look like a regression
             return False
         least = min(self.first.shortfall, KEPT_SHORTFALL * self.first.shortfall)
         for trial in attempt(self.probe, problem):

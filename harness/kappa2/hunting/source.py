@@ -16,7 +16,7 @@ from functools import partial
 from math import isfinite
 from textwrap import dedent
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 
@@ -30,7 +30,11 @@ class Fit:
     """Coefficients, and other results that may be functions to call."""
 
     def __init__(self, coef, **fields):
-        self.coef, self.fields = coef, fields
+        self.coef, self.fields = coef, {name: value for name, value in fields.items() if value is not None}
+
+    @classmethod
+    def deferred(cls, coef, fields):
+        return cls(coef, **fields())
 
     def __getattr__(self, name):
         value = self.fields.get(name)
@@ -106,6 +110,9 @@ class Source:
             return f"returning_fit({self.expression(value.function)})"
         if is_dataclass(value) and not isinstance(value, type):
             return self._call(type(value), (), {f.name: getattr(value, f.name) for f in fields(value) if f.init})
+        if isinstance(value, np.errstate):
+            settings = getattr(value, "kwargs", None) or {k: getattr(value, f"_{k}") for k in ("all", *np.geterr())}
+            return self._call(np.errstate, (), {name: mode for name, mode in settings.items() if mode})
         if isinstance(value, tuple):
             return self._call(type(value), value, {})
         if not hasattr(value, "__name__"):
@@ -131,6 +138,8 @@ class Source:
             self.imports.add(f"from {home} import {value.__name__}" + f" as {name}" * (name != value.__name__))
         elif isinstance(value, FunctionType | type):
             self.definitions.append(self._copy(name, value))
+        elif origin := get_origin(value):  # an alias such as dict[str, float]
+            self.definitions.append(f"{name} = {self.expression(origin)}")
         elif hasattr(value, "__wrapped__"):  # a cache or a compiler around a function
             self.definitions.append(f"{name} = {self.expression(value.__wrapped__)}")
         elif hasattr(value, "__name__") and not isinstance(value, MethodType):
