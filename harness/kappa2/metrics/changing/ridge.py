@@ -22,16 +22,16 @@ class RidgeTruth:
         (n, p), dtype = problem.X.shape, problem.X.dtype
         weights = np.append(np.ones(n), np.full(p, float(size("penalty", problem.needs["penalty"], zero=True))))
         X, y = np.vstack([problem.X, np.eye(p, dtype=dtype)]), np.append(problem.y, np.zeros(p, dtype))
-        self._linear = LinearTruth(Problem(X, y, needs={"weights": weights}), route)
-        self.facts, self.bound = self._linear.facts, self._linear.bound
-        self.exact_coef = self._linear.answer.values.coef
+        self.linear = LinearTruth(Problem(X, y, needs={"weights": weights}), route)
+        self.facts, self.bound = self.linear.facts, self.linear.bound
+        self.exact_coef = self.linear.answer.values.coef
         self.sizes: dict[str, tuple[int, ...]] = {"coef": (p,)}
 
     def covers(self, solver: Solver) -> bool:
-        return self._linear.covers(_as_linear(solver))
+        return self.linear.covers(_as_linear(solver))
 
     def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
-        found = self._linear.scores(_as_linear(solver), Fit(fit.coef, converged=fit.converged))
+        found = self.linear.scores(_as_linear(solver), Fit(fit.coef, converged=fit.converged))
         return (score for score in found if score.quantity in QUANTITIES)
 
 
