@@ -22,7 +22,7 @@ def checkpoints(family, **parameters):
 
 
 def test_scripts_and_penalties_never_change():
-    assert sha256(repr([build(family).needs for family in FAMILIES]).encode()).hexdigest()[:16] == "PIN"
+    assert sha256(repr([build(family).needs for family in FAMILIES]).encode()).hexdigest()[:16] == "a62d230e2dbff0cb"
 
 
 def test_streams_grow_and_windows_slide():

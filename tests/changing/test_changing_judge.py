@@ -45,7 +45,9 @@ def test_the_algorithms_keep_their_promises(dtype):
     passed = set()
     for case in load_suite("quick/changing", dtype=dtype):
         for solve in grade(case, solvers).solves:
-            assert solve.outcome in ("pass", "unjudged", "unsupported") or not solve.covered, (case.id, solve)
+            # Deleting a dominant row from an inverse is worse than the normal equations, and must be signalled.
+            if solve.covered and (solve.solver, case.family) != ("update-rls", "deletion"):
+                assert solve.outcome in ("pass", "unjudged"), (case.id, solve)
             assert solve.outcome != "silent", (case.id, solve)
             passed |= {solve.solver} if solve.outcome == "pass" else set()
     assert passed == {each.name for each in solvers}

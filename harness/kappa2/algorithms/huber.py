@@ -1,8 +1,8 @@
 """Huber regression by iteratively reweighted least squares.
 
 A row whose residual passes the cut c = threshold × scale gets the weight c / |r|. Each step lowers the
-objective, and convergence is linear. Solving for the change in β keeps the far outliers' y out of the
-sums. Without a given scale, each step estimates it as the median |r| over that of a normal number.
+objective, and convergence is linear. Solving for the change in β makes each step refine the one
+before. Without a given scale, each step estimates it as the median |r| over that of a normal number.
 """
 
 from statistics import NormalDist
@@ -33,7 +33,8 @@ def huber(name: str, inner: Solver, summary: str) -> Solver:
             if converged or not scale:  # a zero scale: half the rows or more are fitted exactly
                 break
             weights = threshold * scale / np.maximum(np.abs(residuals), threshold * scale)
-            step = inner(X, residuals, weights=weights).coef
+            order = np.argsort(-weights)  # a far outlier in a pivot row would spread its rounding error
+            step = inner(X[order], residuals[order], weights=weights[order]).coef
             coef = coef + step
             moved = float(np.abs(X @ step).max())
             shortest, stalled = (moved, 0) if moved < shortest else (shortest, stalled + 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from kappa2.algorithms.base import floating, scatter
+from kappa2.algorithms.base import epsilon, floating, rounding_level, scatter
 from kappa2.algorithms.factor import QR
 from kappa2.algorithms.sweep import sweep_on, tableau
 from kappa2.fit import Fit
@@ -43,7 +43,8 @@ def stepwise_qr(X: Any, y: Any, direction: str, steps: int) -> Fit:
 
 
 def _factor(X: Array, active: list[int]) -> QR:
-    factor = QR(X[:, active] if active else np.zeros_like(X[:, :1]))  # a zero column spans what no columns do
+    model = X[:, active] if active else np.zeros_like(X[:, :1])  # a zero column spans what no columns do
+    factor = QR(model, tolerance=rounding_level(len(X), epsilon(X)))
     if factor.rank < len(active):
         raise LinAlgError("the columns of the model depend on each other to working precision")
     return factor

@@ -4,15 +4,16 @@
 row of leverage h from R alone multiplies its errors by 1 / (1 − h), and they stay.
 
 `RecursiveLeastSquares` keeps the swept [X y]ᵀ[X y], which holds (XᵀX)⁻¹ and β. It loses κ² of the
-worst state that it has been in.
+worst state that it has been in, and a deletion costs it 1 / (1 − h)², which no promise covers.
 """
 
+import warnings
 from collections.abc import Iterable
 from math import hypot, sqrt
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgError, get_blas_funcs, get_lapack_funcs, qr
+from scipy.linalg import LinAlgError, LinAlgWarning, get_blas_funcs, get_lapack_funcs, qr
 
 from kappa2.algorithms.base import augmented, back_substitute, epsilon, scatter, solve_factored
 from kappa2.algorithms.sweep import sweep_on
@@ -165,6 +166,8 @@ class RecursiveLeastSquares(Stream):
             noise = NOISE * epsilon(row) * (np.abs(inside) @ np.abs(self.T) @ np.abs(inside))
             if not (spare > noise and self.rows > self.swept.sum()):
                 raise self._cannot_drop()
+            if noise > sqrt(epsilon(row)) * spare:
+                warnings.warn("deleting this row loses over half the digits of (XᵀX)⁻¹", LinAlgWarning, stacklevel=3)
         self.T = self._finite(self.T + np.outer(v, np.where(self.swept, -v, v) * (sign / spare)))
         self.rows += sign
 

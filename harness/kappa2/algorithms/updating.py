@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import qr, qr_delete, qr_insert
+from scipy.linalg import norm, qr, qr_delete, qr_insert
 
 from kappa2.algorithms.base import floating, scatter, solve_factored
 from kappa2.algorithms.streaming import DowndateError, RecursiveLeastSquares, StreamingQR
@@ -91,6 +91,20 @@ def update_block(X: Array, y: Array, steps: Steps) -> Iterator[Fit]:
             stream = None
 
 
+def _without_row(Q: Array, R: Array, i: int) -> tuple[Array, Array]:
+    """Widen Q until its span holds the i-th unit vector, and keep the part that is orthogonal to it."""
+    extra = (np.arange(len(Q)) == i).astype(Q.dtype)
+    for _ in range(3):  # at a leverage near 1 the first pass leaves only noise, and that needs two more
+        extra -= Q @ (Q.T @ extra)
+        if not extra.any():
+            raise DowndateError("This row cannot be deleted: the others do not determine the fit.")
+        extra /= norm(extra)
+    wide = np.column_stack([Q, extra])
+    across = qr(wide[i, :, None])[0][:, 1:]
+    turn, R = qr(across[:-1].T @ R)
+    return np.delete(wide, i, axis=0) @ (across @ turn), R
+
+
 @scripted("update-q", "columnwise")
 def update_q(X: Array, y: Array, steps: Steps) -> Iterator[Fit]:
     """Updating and downdating with Q kept, whose size grows with n; a column enters through its orthogonal component."""
@@ -99,7 +113,7 @@ def update_q(X: Array, y: Array, steps: Steps) -> Iterator[Fit]:
     Q = R = X[:0]
     for action, indices, rows, columns in steps:
         if not order or len(rows) <= len(columns) + 1 or len(held) <= len(order) + 1 or not columns:
-            # SciPy updates a thin Q only while it has rows to spare.
+            # A thin Q can be updated only while it has rows to spare.
             held, order = sorted(rows), sorted(columns) if rows else []
             if order:
                 Q, R = qr(X[np.ix_(held, order)], mode="economic")
@@ -110,11 +124,14 @@ def update_q(X: Array, y: Array, steps: Steps) -> Iterator[Fit]:
         elif action == "add_columns":
             Q, R = qr_insert(Q, R, X[np.ix_(held, indices)], len(order), which="col", check_finite=False)
             order += indices
-        elif action != "fit":
-            which, listed = ("row", held) if action == "drop_rows" else ("col", order)
-            for index in indices:
-                Q, R = qr_delete(Q, R, listed.index(index), which=which, check_finite=False)
-                listed.remove(index)
+        elif action == "drop_rows":
+            for i in indices:
+                Q, R = _without_row(Q, R, held.index(i))
+                held.remove(i)
+        elif action == "drop_columns":
+            for j in indices:
+                Q, R = qr_delete(Q, R, order.index(j), which="col", check_finite=False)
+                order.remove(j)
         if action == "fit":
             if len(held) < len(order):
                 raise InputError(f"Cannot fit {len(order)} columns to {len(held)} rows.")

@@ -62,8 +62,8 @@ class StepwiseTruth:
     def _gain(self, kind: str, path: list[Columns]) -> Gain:
         """Of the last model of a path."""
         counted = path if kind == "normal-equations" else path[-1:]
-        gains = [self._state(columns).gain(kind, self.extent) for columns in counted if columns]
-        return kept_errors(kind, gains)[-1] if gains else Gain(0, 0, 0, 1, 0)
+        states = [self._state(columns) for columns in counted if columns]
+        return kept_errors(kind, states, [self.extent] * len(states))[-1] if states else Gain(0, 0, 0, 1, 0)
 
     def _allowed(self, terms: Terms, path: list[Columns]) -> float:
         return self._state(path[-1]).target.allowed(terms, terms.errors(self._gain(terms.kind, path)))

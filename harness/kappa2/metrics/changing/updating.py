@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from kappa2.fit import Fit
-from kappa2.metrics import Model, Score, roundoff
+from kappa2.metrics import ROWS_WITHOUT_GROWTH, Model, Score, roundoff
 from kappa2.metrics.changing.local import Extent, Gain, Target, Terms, gain, inverse_gram, scored
+from kappa2.metrics.linear.answer import norm
 from kappa2.record import Facts
 from kappa2.solvers import Solver
 from kappa2_problems.exact.settings import replay
@@ -45,11 +46,14 @@ class State:
         return Facts(self.gain("normwise", self.extent).kappa, self.fresh.kappa, residual, self.point.fit.rank, notes)
 
 
-def kept_errors(kind: str, gains: Sequence[Gain]) -> list[Gain]:
+def kept_errors(kind: str, states: Sequence[State], extents: Sequence[Extent]) -> list[Gain]:
     """The gains of successive states. Under `normal-equations`, none is below an earlier one."""
+    gains = [state.gain(kind, extent) for state, extent in zip(states, extents, strict=True)]
     if kind != "normal-equations":
-        return list(gains)
-    return [Gain(*row) for row in np.maximum.accumulate(np.array(gains)).tolist()]
+        return gains
+    # An error in β counts in the units of the columns, which change with the rows.
+    units = np.array([Gain(size, 1, 1, 1, size) for size in (norm(state.target.units) for state in states)])
+    return [Gain(*row) for row in (np.maximum.accumulate(np.array(gains) / units) * units).tolist()]
 
 
 def worst(scores: Sequence[Score]) -> Score:
@@ -68,13 +72,14 @@ class UpdatingTruth:
         self.states = [State(problem, point, route) for point in updating_reference(X, y, problem.needs["script"])]
         self.sizes = {"coef": (len(self.states), X.shape[1]), "checkpoints": (len(self.states),)}
         self.bound = max(state.bound for state in self.states)
-        self.histories: list[tuple[Extent, int]] = []  # at each checkpoint: all rows added, and the number of changes
+        self.histories: list[tuple[Extent, int]] = []  # at each checkpoint: all rows added, and the n of `growth`
         self._odds: list[float] = []  # h / (1 − h), of each row that was deleted just before a checkpoint
         seen, changes = np.zeros((X.shape[1] + 1,) * 2), 0
         added: list[int] = []
         deleted: list[int] = []
         for action, indices, _, columns in replay(problem.needs["script"], *X.shape):
-            changes += len(indices)
+            # Each step rounds the whole factor, so it counts as much as a small fit does.
+            changes += max(len(indices), ROWS_WITHOUT_GROWTH) if indices else 0
             if action == "add_rows":
                 added += indices
             elif action == "fit":
@@ -95,8 +100,7 @@ class UpdatingTruth:
         p, dtype = self.problem.X.shape[1], self.problem.X.dtype
         terms = [Terms.promised(solver, changes, p, dtype) for _, changes in self.histories]
         if (kind := terms[0].kind) not in self._gains:
-            pairs = zip(self.states, self.histories, strict=True)
-            self._gains[kind] = kept_errors(kind, [state.gain(kind, seen) for state, (seen, _) in pairs])
+            self._gains[kind] = kept_errors(kind, self.states, [seen for seen, _ in self.histories])
         return zip(self.states, terms, self._gains[kind], strict=True)
 
     def covers(self, solver: Solver) -> bool:
