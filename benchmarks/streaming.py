@@ -52,7 +52,11 @@ def main():
     print(f"ratio {ratio:.2f} (at most {MOST_RATIO}); peak of the process {megabytes:.0f} MB (under {MOST_MEGABYTES})")
     print(f"the coefficients are within {off:.1f} standard errors of the planted ones")
     for columns in (5, 20, 80):
-        print("single rows, p = {}: {:.0f} µs to add, {:.0f} µs to delete".format(columns, *microseconds_a_row(random, columns)))
+        print(
+            "single rows, p = {}: {:.0f} µs to add, {:.0f} µs to delete".format(
+                columns, *microseconds_a_row(random, columns)
+            )
+        )
     return int(not (ratio <= MOST_RATIO and megabytes < MOST_MEGABYTES and off < 5))
 
 

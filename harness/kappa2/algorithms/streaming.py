@@ -166,7 +166,7 @@ class RecursiveLeastSquares(Stream):
             noise = NOISE * epsilon(row) * (np.abs(inside) @ np.abs(self.T) @ np.abs(inside))
             if not (spare > noise and self.rows > self.swept.sum()):
                 raise self._cannot_drop()
-            if noise > sqrt(epsilon(row)) * spare:
+            if max(noise / spare, epsilon(row) / spare**2) > sqrt(epsilon(row)):
                 warnings.warn("deleting this row loses over half the digits of (XᵀX)⁻¹", LinAlgWarning, stacklevel=3)
         self.T = self._finite(self.T + np.outer(v, np.where(self.swept, -v, v) * (sign / spare)))
         self.rows += sign

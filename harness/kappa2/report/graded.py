@@ -76,7 +76,9 @@ def _figures(run: Run, family: str, settings: Mapping[Any, Curves], label: str, 
         for setting, curves in shown
     ]
     if panels:
-        yield Figures(f"{caption} Lines are medians; no answer counts as no digit.", panels, [*keys.values(), ATTAINABLE])
+        yield Figures(
+            f"{caption} Lines are medians; no answer counts as no digit.", panels, [*keys.values(), ATTAINABLE]
+        )
 
 
 def _described(setting: Iterable[tuple[str, Any]], varied: set[str]) -> Iterator[str]:

@@ -18,7 +18,11 @@ def updating(run: Run) -> Iterator[Block]:
         run, "deletion", "log10_leverage", "log₁₀ h / (1 − h)", "Digits after deleting a row of leverage h."
     )
     yield from along(
-        run, "columns", "log10_kappa", "log₁₀ κ", "Digits at the worst checkpoint, as a collinear column comes and goes."
+        run,
+        "columns",
+        "log10_kappa",
+        "log₁₀ κ",
+        "Digits at the worst checkpoint, as a collinear column comes and goes.",
     )
     yield from along(run, "stepwise", "log10_kappa", "log₁₀ κ of all columns", "Digits of the selected model.")
 
