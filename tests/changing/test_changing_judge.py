@@ -184,9 +184,11 @@ def test_a_tolerance_on_the_objective_allows_its_root_in_the_coefficients(family
 )
 def test_each_suites_report_tells_stable_from_unstable(suite, stable, unstable, tmp_path):
     solvers = [part for name in stable + unstable for part in ("--solver", name)]
-    done = kappa2_command("run", "--suite", suite, "--replicates", 1, *solvers, "--out", "out", cwd=tmp_path)
+    done = kappa2_command(
+        "run", "--suite", suite, "--replicates", 1, "--shape", "60x6", *solvers, "--out", "out", cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
     rows = [line.strip("| ").split(" | ") for line in (tmp_path / "out/report.md").read_text().splitlines()]
-    readings = {row[0]: row[-1] for row in rows if row[-1] in ("stable", "unstable")}
+    readings = {row[0]: row[-1].split()[0] for row in rows if row[-1].startswith(("stable", "unstable"))}
     assert readings == dict.fromkeys(stable, "stable") | dict.fromkeys(unstable, "unstable")
     assert "Lines are medians; no answer counts as no digit" in (tmp_path / "out/report.html").read_text()

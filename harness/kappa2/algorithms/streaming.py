@@ -13,7 +13,8 @@ from math import hypot, sqrt
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgError, LinAlgWarning, get_blas_funcs, get_lapack_funcs, qr
+from numpy.linalg import LinAlgError
+from scipy.linalg import LinAlgWarning, get_blas_funcs, get_lapack_funcs, qr
 
 from kappa2.algorithms.base import augmented, back_substitute, epsilon, scatter, solve_factored
 from kappa2.algorithms.sweep import sweep_on

@@ -107,7 +107,7 @@ def _without_row(Q: Array, R: Array, i: int) -> tuple[Array, Array]:
 
 @scripted("update-q", "columnwise")
 def update_q(X: Array, y: Array, steps: Steps) -> Iterator[Fit]:
-    """Updating and downdating with Q kept, whose size grows with n; a column enters through its orthogonal component."""
+    """Updating and downdating with Q kept, in O(np) memory; a column enters through its orthogonal component."""
     held: list[int] = []  # the rows of Q, and the columns of R, in order
     order: list[int] = []
     Q = R = X[:0]

@@ -110,7 +110,7 @@ def losses(run: Run, families: Sequence[str]) -> Iterator[Table]:
         [
             name,
             *(f"{worst[name][family]:.1f}" if family in worst[name] else "·" for family in shown),
-            _reading(max(worst[name].values()), declared["promise"]),
+            _reading(worst[name], declared["promise"]),
         ]
         for name, declared in run.solvers.items()
         if name in worst
@@ -123,7 +123,10 @@ def losses(run: Run, families: Sequence[str]) -> Iterator[Table]:
         yield Table(caption, ["Solver", *shown, "Reading"], rows, numeric=range(1, len(shown) + 1))
 
 
-def _reading(lost: float, promise: str | float) -> str:
-    if lost <= UNSTABLE:
+def _reading(losses: Mapping[str, float], promise: str | float) -> str:
+    weak = [family for family, lost in losses.items() if lost > UNSTABLE]
+    if not weak:
         return "stable"
-    return "unstable" if isinstance(promise, str) else "limited by its stopping rule"
+    if not isinstance(promise, str):
+        return "limited by its stopping rule"
+    return "unstable" if len(weak) == len(losses) else f"unstable on {', '.join(weak)}"

@@ -43,7 +43,7 @@ class State:
 
     def facts(self, **notes: float) -> Facts:
         residual = min(self.rss**0.5 / (self.extent.y_norm or 1), 1)
-        return Facts(self.gain("normwise", self.extent).kappa, self.fresh.kappa, residual, self.point.fit.rank, notes)
+        return Facts(self.gain("normwise", self.extent).kappa, self.fresh.kappa, residual, self.point.whole.rank, notes)
 
 
 def kept_errors(kind: str, states: Sequence[State], extents: Sequence[Extent]) -> list[Gain]:
