@@ -79,6 +79,15 @@ def _public_home(value: Any) -> str | None:
     return next(filter(_stands_alone, found), None)
 
 
+def _unwrapped(value: Any) -> Any:
+    """Without a library's decorators, such as a cache or `np.errstate`, whose insides cannot be copied."""
+    while hasattr(value, "__wrapped__"):
+        if isinstance(value, FunctionType) and not _stands_alone(value.__globals__.get("__name__", "")):
+            break
+        value = value.__wrapped__
+    return value
+
+
 class Source:
     """Collects the imports and definitions that its expressions need."""
 
@@ -110,9 +119,6 @@ class Source:
             return f"returning_fit({self.expression(value.function)})"
         if is_dataclass(value) and not isinstance(value, type):
             return self._call(type(value), (), {f.name: getattr(value, f.name) for f in fields(value) if f.init})
-        if isinstance(value, np.errstate):
-            settings = getattr(value, "kwargs", None) or {k: getattr(value, f"_{k}") for k in ("all", *np.geterr())}
-            return self._call(np.errstate, (), {name: mode for name, mode in settings.items() if mode})
         if isinstance(value, tuple):
             return self._call(type(value), value, {})
         if not hasattr(value, "__name__"):
@@ -136,12 +142,10 @@ class Source:
             self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
         elif home := _public_home(value):
             self.imports.add(f"from {home} import {value.__name__}" + f" as {name}" * (name != value.__name__))
-        elif isinstance(value, FunctionType | type):
-            self.definitions.append(self._copy(name, value))
+        elif isinstance(inner := _unwrapped(value), FunctionType | type):
+            self.definitions.append(self._copy(name, inner))
         elif origin := get_origin(value):  # an alias such as dict[str, float]
             self.definitions.append(f"{name} = {self.expression(origin)}")
-        elif hasattr(value, "__wrapped__"):  # a cache or a compiler around a function
-            self.definitions.append(f"{name} = {self.expression(value.__wrapped__)}")
         elif hasattr(value, "__name__") and not isinstance(value, MethodType):
             raise NoSourceError(f"it uses {value.__name__}")
         else:
