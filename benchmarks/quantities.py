@@ -16,7 +16,7 @@ def seconds(problem, names):
     reference = kappa2.reference(problem.X, problem.y)
     for name in ["coef", *names]:
         getattr(reference, name)
-    return process_time() - start
+    return process_time() - start  # before the reference is freed
 
 
 def main():
@@ -29,5 +29,6 @@ def main():
 
 
 if __name__ == "__main__":
+    kappa2.reference([[1]], [1])  # loads BLAS, whose threads can then be limited
     with threadpool_limits(1):
         main()

@@ -66,8 +66,7 @@ def _treatments(table: Array, header: str) -> tuple[Array, Array, dict[str, Arra
         raise InputError(f"the header states {stated[1]} treatments, but the data has {len(levels)}.")
     if len(levels) > MAX_TREATMENTS:
         raise InputError(f"the data has {len(levels):,} treatments; the limit is {MAX_TREATMENTS:,}.")
-    X = np.where(table[:, :1] == np.array(levels), Fraction(1), Fraction(0))
-    X[:, 0] = Fraction(1)
+    X = np.array([[1, *(int(treatment == level) for level in levels[1:])] for treatment in table[:, 0]])
     return X, table[:, 1], {}
 
 

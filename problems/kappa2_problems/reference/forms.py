@@ -4,7 +4,6 @@ Both factors are cut into integer slices of a few bits, as for the Gram matrix, 
 slices are exact. Only the leading `depth` slices are kept, and what is left out goes into the radius.
 """
 
-from collections.abc import Iterator
 from math import ceil
 from typing import Any
 
@@ -17,7 +16,7 @@ from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import objects
 
 MAX_DEPTH = 32  # slices; the weight of the last stays within the range of float64
-CHUNK_ENTRIES = 4096  # of the matrix at a time, so that its slices stay in cache
+CHUNK_ENTRIES = 4096  # of the product at a time, so that its levels stay in cache
 
 
 def column_powers(X: Array) -> Array:
@@ -36,12 +35,12 @@ def forms(X: Array, powers: Array, B: Array, wanted_bits: int) -> Array:
         slices, top, spread = _cut_balls(B, bits, depth)
         # Each of the p terms lacks the tail of x, the tail of B and at most `depth` products of slices.
         error = p**B.ndim * (spread + arb(2 * depth + 8) * arb(2) ** (-bits * depth))
-        step = max(CHUNK_ENTRIES // p, 64)
+        step = max(CHUNK_ENTRIES // slices.shape[-1], 64)
         pieces = (np.ldexp(X[start : start + step], -powers, dtype=np.float64) for start in range(0, n, step))
         with np.errstate(under="ignore"):
             terms = np.hstack([_terms(_cut(piece, bits, depth), slices, bits, B.ndim == 2) for piece in pieces])
         total = np.full(n, arb(0, error), dtype=object)
-        for term in terms:
+        for term in terms[terms.any(axis=1)]:
             total += term
         return np.asarray(total * arb(2) ** top)
 
@@ -59,33 +58,27 @@ def _cut(values: Array, bits: int, depth: int) -> Array:
 
 
 def _cut_balls(B: Array, bits: int, depth: int) -> tuple[Array, int, Any]:
-    """The slices of B / 2**top, with top, and the largest radius in that unit."""
-    pairs = [ball.mid().man_exp() for ball in B.flat]
-    top = max((int(exponent) + mantissa.bit_length() for mantissa, exponent in pairs if mantissa), default=0)
-    rest = objects(_shifted(pairs, bits * depth - top))
+    """The slices of B / 2**top, last first; top; and the largest radius in that unit."""
+    mantissa, exponent = max(map(arb.abs_upper, B.flat)).man_exp()
+    top = int(exponent) + mantissa.bit_length()
+    scaled = (ball.mid().floor().unique_fmpz() for ball in B.ravel() * arb(2) ** (bits * depth - top))
+    rest = objects(map(int, scaled))
     slices = np.empty((depth, B.size))
-    for k in range(depth - 1, 0, -1):
+    for k in range(depth - 1):
         slices[k] = rest & ((1 << bits) - 1)
         rest >>= bits
-    slices[0] = rest
-    spread = max(ball.rad() for ball in B.flat) / arb(2) ** top
-    return slices.reshape(depth, len(B), -1), top, spread
-
-
-def _shifted(pairs: list[tuple[Any, Any]], shift: int) -> Iterator[int]:
-    for mantissa, exponent in pairs:
-        by = int(exponent) + shift
-        yield int(mantissa) << by if by >= 0 else int(mantissa) >> -by
+    slices[-1] = rest
+    return slices.reshape(depth, len(B), -1), top, max(map(arb.rad, B.flat)) / arb(2) ** top
 
 
 def _terms(x: Array, B: Array, bits: int, quadratic: bool) -> Array:
     """Rows of floats whose exact sum is the form."""
     (n, count, p), (depth, _, width) = x.shape, B.shape
     # Level l sums the products of slices a and l − a, and has the weight 2**(-bits (l + 2)).
-    banded = np.zeros((depth, count, p, width))
-    for a in range(count):
-        banded[a:, a] = B[: depth - a]
-    levels, first = x.reshape(n, -1) @ banded.reshape(depth, -1, width), 2
+    levels, first = np.empty((depth, n, width)), 2
+    for level in range(depth):
+        pairs = B[depth - 1 - level :][:count].reshape(-1, width)
+        np.matmul(x.reshape(n, count * p)[:, : len(pairs)], pairs, out=levels[level])
     if quadratic:
         # Short again, these times x are exact too. The weights start at 2**0.
         products = x @ _carried(levels, bits).transpose(1, 2, 0)
@@ -104,8 +97,9 @@ def _carried(levels: Array, bits: int) -> Array:
     """The same sums in digits of at most 2**(bits − 1), with two more on top."""
     digits = np.zeros((len(levels) + 2, *levels.shape[1:]))
     digits[2:] = levels
+    carry = np.empty_like(levels[0])
     for k in range(len(digits) - 1, 0, -1):
-        carry = np.rint(digits[k] * 2.0**-bits)
+        np.rint(np.multiply(digits[k], 2.0**-bits, out=carry), out=carry)
         digits[k - 1] += carry
         carry *= 2.0**bits
         digits[k] -= carry

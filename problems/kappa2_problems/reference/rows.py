@@ -30,7 +30,21 @@ class Data(NamedTuple):
     weights: Array | None
 
 
-class _Exactly:
+class _Ingredients:
+    """Of the formulas: y, the residuals, the leverage and the RSS."""
+
+    w: Array | None
+    leverage: Any
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.w is None else values * self.w
+
+    @cached_property
+    def slack(self) -> Array:
+        return np.asarray(1 - self.leverage)
+
+
+class _Exactly(_Ingredients):
     """The ingredients for some rows, in balls or rationals as `matrix` says."""
 
     def __init__(self, fit: "LinearReference", data: Data, rows: Array, matrix: Any) -> None:
@@ -38,7 +52,7 @@ class _Exactly:
         Z = side_by_side(Exact.of(data.X[rows]), Exact.of(data.y[rows]))
         self._X = matrix(to_flint(Z.ints[:, :-1])) * Z.flint_unit
         self.y = objects((matrix(to_flint(Z.ints[:, -1:])) * Z.flint_unit).entries())
-        self.w = 1 if data.weights is None else objects(map(rational, data.weights[rows].tolist()))
+        self.w = None if data.weights is None else objects(map(rational, data.weights[rows].tolist()))
 
     @cached_property
     def residuals(self) -> Array:
@@ -47,30 +61,30 @@ class _Exactly:
     @cached_property
     def leverage(self) -> Array:
         products = objects((self._X * self._fit.inverse(self._matrix)).entries()) * objects(self._X.entries())
-        return np.asarray(products.reshape(len(self.y), -1).sum(axis=1) * self.w / self._fit.gram.flint_unit)
+        return self.weighted(products.reshape(len(self.y), -1).sum(axis=1) / self._fit.gram.flint_unit)
 
     @property
     def rss(self) -> Any:
         return self._fit.residual_squares(self._matrix)
 
 
-class _Quickly:
+class _Quickly(_Ingredients):
     """The same for all rows of float data, in balls that may be too wide."""
 
     def __init__(self, fit: "LinearReference", data: Data) -> None:
         self._fit, self._X = fit, data.X
         self.y = data.y.astype(np.float64)
-        self.w = 1 if data.weights is None else data.weights.astype(np.float64)
+        self.w = None if data.weights is None else data.weights.astype(np.float64)
+        self._heaviest = 1.0 if self.w is None else float(self.w.max())
         self._powers = column_powers(data.X)
         self._scales = objects(arb(2) ** power for power in self._powers.tolist())
 
     @cached_property
     def residuals(self) -> Array:
         fit, y_power = self._fit, column_powers(self.y)
-        weight = arb(float(np.max(self.w)))
         vector, bits = _enough(
             lambda: np.append(-objects(fit.solution(arb_mat).entries()) * self._scales, arb(2) ** int(y_power)),
-            (fit.rss_ball / fit.rows / weight).sqrt(),
+            (fit.rss_ball / fit.rows / self._heaviest).sqrt(),
         )
         return forms(np.column_stack([self._X, self.y]), np.append(self._powers, y_power), vector, bits)
 
@@ -79,10 +93,9 @@ class _Quickly:
         fit, scales = self._fit, self._scales
         inverse, bits = _enough(
             lambda: np.array(fit.inverse(arb_mat).tolist()) * (scales / fit.gram.flint_unit) * scales[:, None],
-            arb(fit.rank) / fit.rows / float(np.max(self.w)),
+            arb(fit.rank) / fit.rows / self._heaviest,
         )
-        values = forms(self._X, self._powers, inverse, bits)
-        return values if isinstance(self.w, int) else values * self.w
+        return self.weighted(forms(self._X, self._powers, inverse, bits))
 
     @property
     def rss(self) -> Any:
@@ -137,15 +150,13 @@ class Rows:
     @cached_property
     def slack(self) -> Array:
         """1 − leverage."""
-        return self._proven(lambda rows: 1 - rows.leverage, self.counted & (not self._fit.df_resid), 0)
+        return self._proven(lambda rows: rows.slack, self.counted & (not self._fit.df_resid), 0)
 
     @cached_property
     def deleted(self) -> Array:
         """The RSS of the fit without the row, times 1 − leverage."""
         zero = self._fit.rss_ball.is_zero() | (self.counted & (self._fit.df_resid == 1))
-        return self._proven(
-            lambda rows: (1 - rows.leverage) * rows.rss - rows.residuals * rows.residuals * rows.w, zero, 0
-        )
+        return self._proven(lambda rows: rows.slack * rows.rss - rows.weighted(rows.residuals * rows.residuals), zero)
 
     @cached_property
     def weighted_residuals(self) -> Array:

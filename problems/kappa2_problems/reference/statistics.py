@@ -185,13 +185,13 @@ class Statistics:
     @statistic
     def studentized(self) -> Array:
         rows = self._rows
-        return self._counted(rows.weighted_residuals / np.sqrt(rows.slack * self.mse))
+        return self._counted(rows.weighted_residuals * objects(map(arb.rsqrt, rows.slack * self.mse)))
 
     @statistic
     def studentized_external(self) -> Array:
         rows = self._rows
         scale = arb(self._df - 1).sqrt() if self.df_resid > 1 else UNDEFINED
-        return self._counted(rows.weighted_residuals * scale / np.sqrt(rows.deleted))
+        return self._counted(rows.weighted_residuals * scale * objects(map(arb.rsqrt, rows.deleted)))
 
     def _counted(self, values: Array) -> Array:
         values[~self._rows.counted] = UNDEFINED

@@ -130,6 +130,8 @@ class Attempt:
 
     def resembles_cancelling(self, error: float) -> bool:
         """Whether the absolute error of a sum of squares, scaled, is like the rounding of ‖y‖²."""
+        if norm(self.fitted_errors) ** 2 > error / 10:  # a fit this poor explains it without any cancelling
+            return False
         return self.promise.unit / 300 < error / self.answer.y_norm**2 < self.promise.epsilon
 
     @cached_property
@@ -143,7 +145,7 @@ class Attempt:
             return "stopped early"
         if (rank := self.rank) < answer.rank:
             if self._apparent_rank() == answer.rank and norm(self.coef_errors) < GONE * norm(answer.z):
-                return f"reports rank {rank:g} of {answer.rank}, though its coefficients are not cut"
+                return f"reports rank {rank:g} of {answer.rank}"
             benign = answer.conditioning.kappa < BENIGN_KAPPA
             return f"cut to rank {rank:g} of {answer.rank}" + ", though κ is small: an absolute tolerance" * benign
         if rank > answer.rank or (self.short and norm(self.z) * self.promise.u**0.5 > norm(answer.z)):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kappa2.fields.conventions import COV_FACTOR, OBSERVATIONS, P_VALUES, TOTAL
-from kappa2.metrics import MARGIN, Score
+from kappa2.metrics import MARGIN, Score, roundoff
 from kappa2.metrics.linear.attempt import Attempt, Quantity
 from kappa2.metrics.linear.drift import Drift
 from kappa2.metrics.linear.expected import OF_ROWS, Expected, Target, Terms
@@ -94,12 +94,9 @@ def _explanations(attempt: Attempt, score: Score, reported: Any, target: Target)
     if name in ("p", "f_p"):
         values = np.atleast_1d(reported) if target.entries is None else reported[target.entries]
         wrong = np.abs(values - target.values) > score.allowed * target.sizes
-        # A difference from 1 is a multiple of the roundoff.
-        if (
-            wrong.any()
-            and (np.abs(values - target.values) < promise.epsilon)[wrong].all()
-            and not (values[wrong] % promise.u).any()
-        ):
+        # A difference from 1 is a multiple of the roundoff: of float64's, or of the coarser one of float32.
+        steps = not (values[wrong] % roundoff(np.float64)).any()
+        if wrong.any() and steps and (np.abs(values - target.values)[wrong] < promise.epsilon).all():
             yield "loses the far tail, as 1 − cdf does"
     for source in SOURCES.get(name, ("rss",)):
         upstream = rss.measure(attempt) if source == "rss" else _measure(source, attempt)
