@@ -147,6 +147,15 @@ def test_a_stray_word_is_found_however_far_down_and_c_makes_it_a_level(design):
     assert design(content, "y ~ C(x)").columns == ["Intercept", "C(x)[T.2]", "C(x)[T.three]"]
 
 
+def test_long_identifiers_stay_apart(design):
+    assert design(f"id,y\n{10**18},1\n{10**18 + 1},2\n", "y ~ C(id)").numbers.X.tolist() == [[1, 0], [1, 1]]
+
+
+def test_a_long_formula():
+    names = [f"x{j}" for j in range(999)]
+    assert from_formula(dict.fromkeys([*names, "y"], (1.0, 2.0)), f"y ~ {' + '.join(names)}").columns[1:] == names
+
+
 def test_parquet_and_frames(tmp_path):
     columns = {"größe": [row[1] for row in X], "g": list("abab"), "y": [Decimal(str(y)) for y in Y]}
     pq.write_table(pa.table(columns), tmp_path / "data.parquet")
@@ -172,7 +181,7 @@ def test_a_workbook(tmp_path):
     sheet["B7"] = "two"
     book.copy_worksheet(sheet)
     book.save(path)
-    with pytest.raises(InputError, match="'Data', 'Data Copy'. Name one with --sheet"):
+    with pytest.raises(InputError, match=r"'Data', 'Data Copy'\. Name one with --sheet"):
         from_formula(path, FORMULA)
     with pytest.raises(InputError, match="'two' on row 7"):
         from_formula(path, FORMULA, options=FileOptions(sheet="Data"))
@@ -223,6 +232,9 @@ def test_the_decimals_go_through_the_formula_exactly(design):
         ("y ~ nothing(größe)", "NameError"),
         ("y ~ I(3)", "one value for each row"),
         ("y ~ C(g, levels=['a'])", "outside of the nominated levels"),
+        ("y ~ (größe + g)**30", "expands to more than the limit"),
+        ("y ~ (.)**30", "expands to more than the limit"),
+        ("y ~ " + "*".join(["g", "größe"] * 15), "expands to more than the limit"),
         ("y ~ poly(größe, 1000000)", "the limit is 1,000"),
     ],
 )

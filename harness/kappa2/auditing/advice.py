@@ -22,7 +22,7 @@ ODD_UNITS = 100  # a spread above this, or below its inverse
 SAME_FIT = 1e-6  # relative, in the residual sum of squares or the deviance: the columns round differently
 GAIN = 2  # digits, to be worth a mention; one solver's error moves about this much with the order of the rows
 FEW_DIGITS = 3  # fewer than a printed table shows
-MAX_FIRTH_ENTRIES = 20_000
+MAX_FIRTH_WORK = 100_000  # rows × columns²: some seconds
 MEASURES = {"kappa": "κ", "kappa_scaled": "Scaled κ"}
 
 
@@ -87,7 +87,7 @@ def _spelled(changes: dict[str, Change]) -> str:
 
 
 def advise(subject: Subject, graded: Sequence[Graded], tried: Sequence[tuple[Trial, Sequence[Graded]]]) -> list[str]:
-    advice = [*_on_separation(subject), *_on_solvers(graded)]
+    advice = [*_on_separation(subject), *_on_solvers(graded, subject.is_linear or subject.fit.exists)]
     best = [digits(each.error) for each in graded]
     for trial, after in tried:
         # A solver's gain goes to the first, and so the simplest, change that brings it.
@@ -111,7 +111,7 @@ def _sound(each: Graded) -> bool:
     return each.verdict in ("pass", "unjudged")
 
 
-def _on_solvers(graded: Sequence[Graded]) -> Iterator[str]:
+def _on_solvers(graded: Sequence[Graded], exists: bool) -> Iterator[str]:
     passed = [each for each in graded if each.verdict == "pass" and each.error is not None]
     passed.sort(key=lambda each: -digits(each.error))
     most = digits(passed[0].error) if passed else 0
@@ -119,7 +119,8 @@ def _on_solvers(graded: Sequence[Graded]) -> Iterator[str]:
     # A promise that allows anything excuses the solver, but does not help its user.
     poor = [each for each in answered if digits(each.error) < min(FEW_DIGITS, most - GAIN)]
     if misleading := [each.name for each in answered if each.verdict == "silent" or (each in poor and not each.signal)]:
-        yield f"Do not rely on {listed(misleading, 12)} here: wrong, with no warning."
+        fault = "too few correct digits" if exists else "a finite estimate where none exists, or too few correct digits"
+        yield f"Do not rely on {listed(misleading, 12)} here: {fault}, with no warning."
     if most >= FEW_DIGITS and (poor or any(not _sound(each) for each in graded)):
         library = next((each for each in passed if each.library and each not in poor), passed[0])
         best = (f"{each.name} ({digits(each.error):.1f} digits)" for each in dict.fromkeys((library, passed[0])))
@@ -128,7 +129,7 @@ def _on_solvers(graded: Sequence[Graded]) -> Iterator[str]:
 
 def _on_separation(subject: Subject) -> Iterator[str]:
     design = subject.design
-    if subject.is_linear or subject.fit.exists or design.numbers.X.size > MAX_FIRTH_ENTRIES:
+    if subject.is_linear or subject.fit.exists or design.numbers.X.size * len(design.columns) > MAX_FIRTH_WORK:
         return
     with suppress(InputError):  # not every link has one
         firth = subject.fit_of(design.numbers, firth=True)

@@ -14,7 +14,8 @@ from kappa2.auditing.plain import plain_data
 from kappa2.auditing.solving import Chosen, Graded, grade_problems
 from kappa2.auditing.subject import Subject
 from kappa2.auditing.text import as_html, as_text
-from kappa2.metrics import models
+from kappa2.metrics.glm.truth import GlmTruth
+from kappa2.metrics.linear.truth import LinearTruth
 from kappa2.runner.pool import Settings
 from kappa2_problems.exact.proof import Mpf
 
@@ -84,7 +85,9 @@ class Audit:
     def attainable(self) -> float:
         """The error of the coefficients that a columnwise backward-stable method can be expected to make."""
         with np.errstate(all="ignore"):
-            return models()[self.subject.family].truth(self.subject.problem, "proven").bound
+            if not self.subject.is_linear:  # spares a second fit
+                return GlmTruth(self.reference, "proven").bound
+            return LinearTruth(self.subject.problem, "proven").bound
 
     @cached_property
     def rounding(self) -> Rounding:

@@ -130,7 +130,7 @@ def _conditioning(audit: "Audit") -> Iterator[str]:
         yield f"A stable solver can attain about {digits(audit.attainable):.1f} digits of the {which} in float64."
     rounding = audit.rounding
     if rounding.status == "exact":
-        yield "Every number of the file is a float: reading it lost nothing."
+        yield "Every number of the data is a float, so rounding lost nothing."
     elif rounding.status == "too large":
         yield "Rounding the decimals to floats leaves about as many, or more. At this size it is not measured."
     elif rounding.status == "measured" and rounding.error is not None:

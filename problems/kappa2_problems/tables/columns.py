@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.exact.data import EXACT_INTEGERS
 from kappa2_problems.model import Array
 from kappa2_problems.tables.spelling import (
     OTHER_MARK,
@@ -52,9 +53,15 @@ def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
         text = cells.cast(pa.large_string())
     except pa.ArrowException:
         raise InputError(f"The column {table.header[at]!r} holds {kind}, not numbers or text.") from None
-    if table.decimal == "." and (column := _clean_numbers(text)):
-        return column
-    return _from_text(table, table.header[at], text, categories_wanted)
+    column = _clean_numbers(text) if table.decimal == "." else None
+    column = column or _from_text(table, table.header[at], text, categories_wanted)
+    if categories_wanted and column.text is not None and column.values.abs().max() >= EXACT_INTEGERS:
+        return _categories(column.text)  # long identifiers would merge as floats
+    return column
+
+
+def _categories(text: Any) -> Column:
+    return Column(text.to_pandas().astype("category"))
 
 
 def _series(cells: Any) -> Any:
@@ -111,7 +118,7 @@ def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> C
             raise fault(
                 odd, f"which is not a number. Correct it or, if the column holds categories, write {_factor(name)}."
             )
-    return Column(text.to_pandas().astype("category"))
+    return _categories(text)
 
 
 def _like_numbers(text: Any) -> bool:

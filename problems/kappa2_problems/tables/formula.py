@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Factor, Term
 
@@ -31,6 +32,7 @@ from kappa2_problems.tables.files import from_frame, read_table
 from kappa2_problems.tables.table import Table, Wanted
 
 LEVELS_SHOWN = 6
+MAX_EXPANSION = 200_000  # some seconds of parsing, and far more terms than a model may have
 
 
 def from_formula(
@@ -112,7 +114,7 @@ def _wanted(formula: str, beside: Iterable[str]) -> Wanted:
 def _guarded(formula: str, parse: Callable[[], Any]) -> Any:
     try:
         return parse()
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, SyntaxError, RecursionError) as error:
         cause = str(error).partition("\n")[0]
         hint = " A name with spaces goes in `backticks`." * cause.startswith("Missing operator")
         raise InputError(f"The formula {formula!r} cannot be read: {cause}{hint}") from None
@@ -136,6 +138,8 @@ def _parse(formula: str, table: Table, beside: Mapping[str, Expression], binomia
     left = _wanted(formula.partition("~")[0] + "~", []).names
     taken = {table.find(name) for name in (*left, *(name for each in beside.values() for name in each.names.values()))}
     rest = [spelling.get(at, table.header[at]) for at in table.columns if at not in taken]
+    if _expansion(_guarded(formula, lambda: DefaultFormulaParser().get_ast(formula)), len(rest)) > MAX_EXPANSION:
+        raise InputError(f"The formula {formula!r} expands to more than the limit of {MAX_EXPANSION:,} products of terms.")
     parsed = _guarded(formula, lambda: Formula.from_spec(formula, context={"__formulaic_variables_available__": rest}))
     lhs, rhs = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not isinstance(lhs, SimpleFormula) or not isinstance(rhs, SimpleFormula):
@@ -151,6 +155,24 @@ def _parse(formula: str, table: Table, beside: Mapping[str, Expression], binomia
             expressions[factor.expr] = _python(table, factor.expr) if is_code else column_expression(factor.expr)
     responses = [term.factors[0].expr for term in lhs]
     return _Model(responses, list(rhs), {name: each.text for name, each in beside.items()}, expressions)
+
+
+def _expansion(tree: Any, others: int) -> int:
+    """How many products the parser forms before it removes the repeats, when the dot stands for `others` terms."""
+    total, pending = 0, [tree]
+    while pending:  # a long sum is a deep tree
+        node = pending.pop()
+        symbol = node.operator.symbol if hasattr(node, "operator") else None
+        if symbol in ("*", ":", "**", "^"):
+            left, right = (_expansion(each, others) for each in node.args)
+            power = str(getattr(node.args[1], "token", ""))
+            powered = left ** min(int(power), MAX_EXPANSION.bit_length()) if power.isdecimal() else left
+            total += {"*": left * right + left + right, ":": left * right}.get(symbol, powered)
+        elif symbol in (None, "."):
+            total += others if symbol else 1
+        else:
+            pending += node.args
+    return total
 
 
 def _columns(table: Table, expressions: Iterable[Expression]) -> dict[str, Column]:
