@@ -139,7 +139,9 @@ def _parse(formula: str, table: Table, beside: Mapping[str, Expression], binomia
     taken = {table.find(name) for name in (*left, *(name for each in beside.values() for name in each.names.values()))}
     rest = [spelling.get(at, table.header[at]) for at in table.columns if at not in taken]
     if _expansion(_guarded(formula, lambda: DefaultFormulaParser().get_ast(formula)), len(rest)) > MAX_EXPANSION:
-        raise InputError(f"The formula {formula!r} expands to more than the limit of {MAX_EXPANSION:,} products of terms.")
+        raise InputError(
+            f"The formula {formula!r} expands to more than the limit of {MAX_EXPANSION:,} products of terms."
+        )
     parsed = _guarded(formula, lambda: Formula.from_spec(formula, context={"__formulaic_variables_available__": rest}))
     lhs, rhs = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not isinstance(lhs, SimpleFormula) or not isinstance(rhs, SimpleFormula):
