@@ -123,6 +123,9 @@ def test_conventions_of_standard_errors():
 
     assert verdicts(BENIGN, altered(LIMIT, inflated))[1]["se"] == "silent"
     assert verdicts(BENIGN, altered(LIMIT, inflated, conventions={"cov_factor": "(n-1)/(n-p)"}))[1]["se"] == "pass"
+    all_rows = {"cov_factor": "(n-1)/(n-p)", "observations": "all-rows"}
+    counts_all = altered(PLAIN, lambda fit: {"se": fit.se * np.sqrt(31 / 28)}, conventions=all_rows)
+    assert verdicts(ZERO_CELL, counts_all)[1]["se"] == "pass"
     problem = make_case("glm-divergence", (5, 2)).build()
 
     def observed(fit):

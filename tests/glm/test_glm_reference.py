@@ -238,6 +238,21 @@ def test_tables_and_controls_are_as_designed(n):
     assert (saturated.exists, saturated.deviance, saturated.df_resid) == (True, 0, 0)
 
 
+def test_the_hard_designs_are_what_they_say():
+    def built(family, **parameters):
+        ref = solved(family, (60, 4), **parameters)
+        assert (ref.exists, ref.rank) == (True, 4)
+        return ref.data
+
+    assert np.log10(np.linalg.cond(built("glm-graded", log10_kappa=9).X)) == pytest.approx(9, abs=0.3)
+    norms = np.linalg.norm(built("glm-units", log10_ratio=12).X, axis=0)
+    assert np.log10(norms.max() / norms.min()) == pytest.approx(12, abs=0.3)
+    seconds = built("glm-timestamps", log10_span=4).X[:, 1]
+    assert seconds.min() > 1.69e9
+    assert 5e3 < np.ptp(seconds) < 1e4
+    assert 1e-12 < built("glm-scale", log10_scale=-12).y.mean() < 1e-11
+
+
 def test_a_change_of_scale_moves_only_what_it_should():
     X, y = (base := solved("glm-regular", (20, 3), model="poisson-log")).data.X, base.data.y
     for power in (-900, 900):

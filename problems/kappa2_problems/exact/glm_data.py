@@ -20,6 +20,7 @@ RANGES = {
     "poisson": "0 or more",
     "gamma": "above 0",
 }
+FIRTH_LINKS = {"binomial": ("logit",), "poisson": ("log",)}
 POWER_LINKS = ("identity", "sqrt", "inverse")  # η is positive and has the units of a power of y
 
 
@@ -64,6 +65,11 @@ def glm_data(X: Any, y: Any, family: str, link: str | None = None, weights: Any 
         raise InputError(f"y has {y[row]} at row {row}, but a {family} response is {RANGES[family]}.")
     offset = np.zeros(len(y)) if offset is None else per_row("offset", offset, len(y))
     return GlmData(X, y, np.ones(len(y)) if weights is None else weights, offset, family, link or links[0])
+
+
+def require_firth(family: str, link: str | None) -> None:
+    if link not in FIRTH_LINKS.get(family, ()):
+        raise InputError("Firth's estimate is for the binomial family with the logit link, or Poisson with log.")
 
 
 def glm_problem(

@@ -4,7 +4,7 @@ from typing import Any
 
 from kappa2_problems.errors import InputError, lookup
 from kappa2_problems.exact.data import per_row, regression
-from kappa2_problems.exact.glm_data import LINKS, glm_data
+from kappa2_problems.exact.glm_data import LINKS, glm_data, require_firth
 from kappa2_problems.reference.glm import glm_reference
 from kappa2_problems.reference.glm.finite import exact_vector
 from kappa2_problems.reference.linear import LinearReference
@@ -34,7 +34,7 @@ def reference(
         return glm_reference(glm_data(X, y, family, link, weights, offset), firth)
     lookup("link for the gaussian family", "identity" if link is None else link, dict.fromkeys(links))
     if firth:
-        raise InputError("Firth's estimate is for the binomial and Poisson families.")
+        require_firth(family, link)
     if offset is not None:
         X, y, weights = regression(X, y, weights)
         y = exact_vector(y) - exact_vector(per_row("offset", offset, len(y)))

@@ -15,13 +15,11 @@ from kappa2.algorithms.svd import svd
 from kappa2.algorithms.sweep import sweep
 from kappa2.algorithms.wrappers import scaled
 from kappa2.fit import Fit
-from kappa2_problems.errors import InputError
-from kappa2_problems.exact.glm_data import LINKS, GlmData
+from kappa2_problems.exact.glm_data import FIRTH_LINKS, LINKS, GlmData, require_firth
 from kappa2_problems.model import Array
 
 QR = scaled(pivoted).function
 BY_QR: dict[str, Any] = {"rank_policy": "drop", "rank_cutoff": usual_cutoff, "scaled_cutoff": True}
-FIRTH_LINKS = {family: LINKS[family][:1] for family in ("binomial", "poisson")}
 FIRTH_ITERATIONS = 500  # its weights are not the penalty's Hessian, so it converges only linearly
 # η = 0 is no valid mean under the other links.
 VALID_AT_ZERO = {"links": {"binomial": LINKS["binomial"][:3], "poisson": ("log",), "gamma": ("log",)}}
@@ -39,8 +37,7 @@ def independent_columns(data: GlmData, rank: int | None = None) -> list[int]:
 
 
 def _firth(data: GlmData, start: Array | None, limit: int) -> Fit:
-    if data.link not in FIRTH_LINKS.get(data.family, ()):
-        raise InputError("Firth's estimate is for the binomial family with the logit link, or Poisson with log.")
+    require_firth(data.family, data.link)
     kept, p = independent_columns(data), data.X.shape[1]
     if not kept:
         return Fit(np.zeros(p, dtype=data.X.dtype), rank=0, converged=True)

@@ -156,8 +156,11 @@ class Attempt:
     def _se(self) -> Iterator[Score]:
         answer, promise, conventions = self.answer, self.promise, self.promise.solver.conventions
         true = answer.se(INFORMATION.of(conventions) == "observed")[answer.finite]
-        rows = {"all-rows": len(answer.data.y), "weight-sum": float(answer.inner.weights.sum())}
-        n, rank = rows.get(OBSERVATIONS.of(conventions), len(answer.inner.y)), len(self.reference.basis)
+        n, rank = {
+            "positive-weight": (len(answer.inner.y), len(self.reference.basis)),
+            "all-rows": (len(answer.data.y), self.reference.rank),  # boundary rows too, with their columns
+            "weight-sum": (float(answer.inner.weights.sum()), len(self.reference.basis)),
+        }[OBSERVATIONS.of(conventions)]
         gamma, factor = answer.data.family == "gamma", COV_FACTOR.of(conventions)
         if not (true > 0).all() or (n <= rank and (gamma or factor != "1")):
             return  # without residual variation, a dispersion or a factor is undefined

@@ -31,6 +31,10 @@ from kappa2_problems.reference.linear import LinearReference
 MPMATH_DIGITS = 100  # 30 are left after κ² at κ = 1e35
 
 
+def _sizes(data: GlmData) -> dict[str, tuple[int, ...]]:
+    return {"coef": data.X.shape[1:], "p": data.X.shape[1:], "n": data.X.shape[:1]}
+
+
 class NoTruth:
     """For a problem without a proven answer, such as one whose maximum is on an edge. Nothing is judged."""
 
@@ -38,7 +42,7 @@ class NoTruth:
 
     def __init__(self, data: GlmData, why: str) -> None:
         self.data, self.why = data, why.partition(". ")[0]
-        self.sizes = {"coef": data.X.shape[1:], "p": data.X.shape[1:], "n": data.X.shape[:1]}
+        self.sizes = _sizes(data)
 
     @property
     def facts(self) -> Facts:
@@ -61,7 +65,7 @@ class GlmTruth:
             start = [float(value) for value in reference.inner.coef]
             reference = replace(reference, inner=plain_maximum(inner, start, MPMATH_DIGITS, reference.firth))
         self.answer = Answer(reference)
-        self.sizes = NoTruth(self.data, "").sizes
+        self.sizes = _sizes(self.data)
         self.margins = {}
         if not reference.firth:
             self.margins = {"overlap": overlap_margin(self.answer), "separation": separation_margin(self.answer)}

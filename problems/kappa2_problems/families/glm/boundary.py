@@ -60,12 +60,7 @@ def zero_level(draws: Draws, n: int, p: int, model: str, shown: str) -> Problem:
     X = np.vstack([rest.X, np.rint(1024 * design(draws, zeros, p - 1)) / 1024])
     level = (np.arange(n) >= n - zeros).astype(np.float64)
     last = {"column": level, "baseline": 1 - level, "combination": X[:, 1] + level}[shown]
-    return glm_problem(np.column_stack([X, last]), np.append(rest.y, np.zeros(zeros)), *_names(model))
-
-
-def _names(model: str) -> tuple[str, str]:
-    name, _, link = model.partition("-")
-    return name, link
+    return glm_problem(np.column_stack([X, last]), np.append(rest.y, np.zeros(zeros)), rest.model, rest.offers["link"])
 
 
 def _side(n: int) -> int:

@@ -10,13 +10,12 @@ from mpmath import mp
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.cone import balanced_integers
-from kappa2_problems.exact.glm_data import GlmData
+from kappa2_problems.exact.glm_data import GlmData, require_firth
 from kappa2_problems.exact.proof import Mpf
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.existence import limits, separation
 from kappa2_problems.reference.glm.finite import Maximum, easy_start, firth_maximum, maximum
 from kappa2_problems.reference.glm.finite import NoReferenceError as NoReferenceError
-from kappa2_problems.reference.glm.firth import FIRTH_LINKS
 from kappa2_problems.reference.linear import LinearReference
 
 # Each entry of X becomes a ball of about 200 bytes, and the exact cones take about p⁴ operations on big integers.
@@ -88,8 +87,8 @@ def glm_reference(data: GlmData, firth: bool = False) -> GlmReference:
     n, p = data.X.shape
     if p > MAX_COLUMNS or n * p > MAX_ENTRIES:
         raise InputError(f"X is {n:,}×{p:,}; a GLM may have {MAX_COLUMNS} columns and {MAX_ENTRIES:,} entries.")
-    if firth and (data.family, data.link) not in FIRTH_LINKS:
-        raise InputError("Firth's estimate is for the binomial family with the logit link, or Poisson with log.")
+    if firth:
+        require_firth(data.family, data.link)
     data = deepcopy(data)
     rows = np.flatnonzero(data.weights > 0)
     used = data.rows(rows)

@@ -13,7 +13,6 @@ from kappa2_problems.exact.glm_data import GlmData
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.likelihood import BallLikelihood, matrix, vector
 
-FIRTH_LINKS = (("binomial", "logit"), ("poisson", "log"))
 # Firth's estimate adds half of each row's leverage to its successes and failures. Fits with these
 # constants in the leverage's place run from strong shrinkage to nearly none.
 START_LEVERAGES = (1.0, 2.0**-3, 2.0**-7, 2.0**-14)
