@@ -46,12 +46,18 @@ def _records(run: Run, family: str) -> Iterator[tuple[dict[str, Any], Any]]:
         yield {"shape": f"{row['n']}×{row['p']}", "dtype": row["dtype"], **json.loads(row["parameters"])}, row
 
 
+def _results(row: Any) -> list[tuple[float | None, float | None]]:
+    """The error and the bound at each checkpoint; a fit that follows no script has one."""
+    detail = json.loads(row["detail"] or "null")
+    return list(zip(detail["errors"], detail["bounds"], strict=True)) if detail else [(row["error"], row["bound"])]
+
+
 def along(run: Run, family: str, parameter: str, label: str, caption: str) -> Iterator[Figures]:
-    """A panel for each setting of the other parameters."""
+    """A panel for each setting of the other parameters. A script counts by its last checkpoint."""
     settings: dict[Any, Curves] = defaultdict(_curves)
     for values, row in _records(run, family):
         position = values.pop(parameter)
-        settings[tuple(values.items())][row["solver"]][position].add(row["error"], row["bound"])
+        settings[tuple(values.items())][row["solver"]][position].add(*_results(row)[-1])
     return _figures(run, family, settings, label, caption)
 
 
@@ -88,9 +94,10 @@ def _described(setting: Iterable[tuple[str, Any]], varied: set[str]) -> Iterator
 
 
 def _plot(curves: Curves, keys: Mapping[str, Key], label: str) -> Plot:
-    longest = max(curves.values(), key=len)
-    x = sorted(longest)
-    lines = [Line(x, [longest[at].attainable.median for at in x], ATTAINABLE)]
+    x = sorted({at for points in curves.values() for at in points})
+    # A solver that gave no answer carries the bound of a script's worst checkpoint, not of its last.
+    best = [max(points[at].attainable.median for points in curves.values() if at in points) for at in x]
+    lines = [Line(x, best, ATTAINABLE)]
     for name, points in curves.items():
         lines.append(Line(sorted(points), [points[at].achieved.median for at in sorted(points)], keys[name], tip=name))
     return Plot(axis(label, x, whole=True), axis("correct digits", [0, 17]), lines)
@@ -102,7 +109,7 @@ def losses(run: Run, families: Sequence[str]) -> Iterator[Table]:
     for family in families:
         cells: dict[tuple[str, Any], Spread] = defaultdict(Spread)
         for values, row in _records(run, family):
-            cells[row["solver"], tuple(values.items())].add(digits(row["bound"]) - digits(row["error"]))
+            cells[row["solver"], tuple(values.items())].add(max(digits(b) - digits(e) for e, b in _results(row)))
         for (name, _), lost in cells.items():
             worst[name][family] = max(worst[name].get(family, 0.0), lost.median)
     shown = [family for family in families if any(family in found for found in worst.values())]

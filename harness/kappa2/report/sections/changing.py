@@ -22,7 +22,7 @@ def updating(run: Run) -> Iterator[Block]:
         "columns",
         "log10_kappa",
         "log₁₀ κ",
-        "Digits at the worst checkpoint, as a collinear column comes and goes.",
+        "Digits after a column of this κ has come and gone.",
     )
     yield from along(run, "stepwise", "log10_kappa", "log₁₀ κ of all columns", "Digits of the selected model.")
 
