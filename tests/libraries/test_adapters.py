@@ -188,3 +188,11 @@ def test_an_unrelated_warning_is_no_signal_and_a_dropped_column_is_one():
     with warnings.catch_warnings(action="ignore"):
         assert call(pyfixest, Problem(X, Y)).warning == ""
         assert "multicollinearity" in call(pyfixest, Problem(np.c_[X, X[:, 1]], Y)).warning
+
+
+@pytest.mark.parametrize("name", ["numpy", "scipy", "scipy-gelss"])
+def test_the_rss_is_reported_only_where_lapack_has_one(name):
+    solver = kappa2.get_solver(name)
+    assert solver(X, Y).rss > 0
+    assert solver(np.c_[X, np.zeros(N)], Y).rss is None
+    assert solver(X[:4], Y[:4]).rss is None

@@ -15,7 +15,9 @@ LSQR_GAVE_UP = (3, 6, 7)  # its codes for a condition number past the limit, and
 def _lstsq(name: str, driver: str, promise: str, method: str) -> Solver:
     def fit(X: Array, y: Array) -> Fit:
         coef, rss, rank, _ = linalg.lstsq(X, y, lapack_driver=driver)
-        return Fit(coef, rank=rank, rss=rss if np.size(rss) else None)
+        # Where it has no RSS, SciPy returns an empty array up to 1.17 and NaN from 1.18.
+        computed = driver != "gelsy" and rank == X.shape[1] < len(X)
+        return Fit(coef, rank=rank, rss=rss if computed else None)
 
     fit.__doc__ = f"scipy.linalg.lstsq with {driver}: {method}, cut at eps."
     return adapter(name, SCIPY, promise=promise, rank_policy="minimum-norm")(fit)
