@@ -143,3 +143,7 @@ def test_the_tightest_tolerance_gains_digits():
     )
     assert max(record.error for record in tight) < min(record.error for record in default) / 10
     assert kappa2.get_solver("sklearn-glm-tight").promise < kappa2.get_solver("sklearn-glm").promise
+
+
+def test_pyfixests_factor_counts_the_separated_rows_and_columns():
+    assert verdicts(library("pyfixest-poisson", "0.60"), "glm-zero-level", "se", model="poisson-log") == {"pass"}

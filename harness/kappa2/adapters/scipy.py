@@ -1,6 +1,5 @@
 """SciPy: the three drivers of lstsq, and its ways to ridge and Huber regression."""
 
-import numpy as np
 from scipy import linalg
 
 from kappa2.adapters.base import adapter, python_library
