@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: report test lint asv bench publish speed
+.PHONY: report test lint asv bench publish speed baselines gate
 
 report: $(READY)
 	$(BIN)/kappa2 run
@@ -32,6 +32,14 @@ bench: $(READY)
 # Rebuilds the report and the headline figure that are kept in reports/.
 publish: $(READY)
 	$(BIN)/python benchmarks/publish.py
+
+# Regenerates the baselines that the tests hold the built-in algorithms to.
+baselines: $(READY)
+	$(BIN)/python tests/gate/test_baselines.py
+
+# Measures the false alarms and the power of the gate, in environments of other library versions.
+gate: $(READY)
+	$(BIN)/python benchmarks/gate.py .venv/gate
 
 speed: $(READY)
 	$(BIN)/python benchmarks/speed.py
