@@ -271,7 +271,8 @@ def test_a_bad_baseline_is_named_and_left_untouched(run, path, damage, message, 
 
 
 def test_a_run_does_not_differ_from_itself(run):
-    assert [result.solver for result in compare_runs(run, run) if not result.passed] == ["float32"]  # judged nothing
+    assert [result.passed for result in compare_runs(run, run)] == [True] * (len(SOLVERS) - 1)
+    assert [result.passed for result in compare_runs(run, run, ["float32"])] == [False]  # it judged nothing
 
 
 def test_a_solvers_text_stays_text_in_every_format(run):

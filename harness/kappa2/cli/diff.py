@@ -28,5 +28,8 @@ def command(
         for path, run, other in ((first, before, after), (second, after, before)):
             if not solver and (alone := [name for name in run.solvers if name not in other.solvers]):
                 typer.echo(printable(f"Only in {path}: {', '.join(alone)}"), err=True)
-    changes = [replace(r, findings=[each for each in r.findings if each.status != "known"]) for r in results]
+    changes = []
+    for result in sorted(results, key=lambda each: not each.passed):  # failures last, where they are seen
+        found = [each for each in result.findings if each.status != "known"]
+        changes.append(replace(result, findings=found, notes=result.notes if found else ()))
     finish(changes, junit, markdown, tables=False)

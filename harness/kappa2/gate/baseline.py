@@ -79,6 +79,10 @@ class Baseline:
     known: list[Known]
     cells: dict[str, dict[str, Cell]]  # by family, and by the rest of the case id
 
+    @property
+    def judged(self) -> int:
+        return sum(cell.judged for cells in self.cells.values() for cell in cells.values())
+
     def with_reasons_of(self, old: "Baseline") -> "Baseline":
         """A reason stays with its family when the verdict changes."""
         exact = {(each.family, each.verdict): each.reason for each in old.known if each.reason}

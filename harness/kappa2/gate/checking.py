@@ -30,7 +30,7 @@ def findings(now: Measurement, before: Baseline | None) -> list[Finding]:
         # Lost digits are no news where a new failure has the same cause.
         told = {(each.family, kind_of(each.cause)) for each in found if each.status == "failed" and each.example}
         found += [each for each in digit_changes(before, now) if (each.family, kind_of(each.cause)) not in told]
-    if not any(cell.judged for cells in now.cells.values() for cell in cells.values()):
+    if not now.baseline.judged:
         cause = next((row.reason for row in sorted(now.rows, key=lambda row: row.verdict == "unsupported")), "")
         found.append(Finding("failed", OVERALL, "nothing was judged", cause=cause))
     return found
@@ -64,7 +64,7 @@ def gate_run(
     result = _result(now, before, f"the baseline {baseline}" if before else "its promise", reproduce)
     if baseline is None or not update:
         return result
-    if not any(family.judged for family in result.families):
+    if not now.baseline.judged:
         return replace(result, notes=[f"{baseline} was not written."])
     after = now.baseline.with_reasons_of(before) if before else now.baseline
     write_baseline(Path(baseline), after)
@@ -82,13 +82,16 @@ def compare_runs(first: Run, second: Run, solvers: Sequence[str] = (), against: 
         pairs = list(zip(first.solvers, second.solvers, strict=True))
     if not pairs:
         raise InputError("The two runs have no solver in common.")
-    results = []
+    results: list[Result] = []
+    idle: list[Result] = []
     for old, new in pairs:
         before, now = measure(first, old).baseline, measure(second, new)
         if mismatch := before.yardstick.mismatch(now.yardstick):
             raise InputError(f"The runs cannot be compared: the first {mismatch}.")
-        results.append(_result(now, before, against, None))
-    return results
+        result = _result(now, before, against, None)
+        (results if before.judged or now.baseline.judged else idle).append(result)
+    # A run holds solvers that its suite has nothing for. That is no change, unless there is nothing else.
+    return results or idle
 
 
 @contextmanager
