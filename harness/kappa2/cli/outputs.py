@@ -1,0 +1,23 @@
+"""The folder that a command other than `run` writes to."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from sqlite3 import OperationalError
+
+from kappa2_problems.errors import InputError
+
+
+@contextmanager
+def output_folder(out: Path | None, name: str, files: Sequence[str]) -> Iterator[Path]:
+    """`out`, or a new folder under reports/. It is refused if it holds any of the files."""
+    from kappa2.folders import DEFAULT_FOLDER, locked, new_folder
+
+    try:
+        folder = out or new_folder(name)
+        with locked(folder):
+            if taken := next((file for file in files if (folder / file).exists()), None):
+                raise InputError(f"{folder} already holds {taken}. Choose another --out.")
+            yield folder
+    except (OSError, OperationalError) as error:
+        raise InputError(f"Cannot write to {out or DEFAULT_FOLDER}: {error}.") from None
