@@ -47,7 +47,7 @@ def reference():
 
 
 def rivals(X, y, family):
-    """Each at the loosest tolerance that leaves eight digits or more. They add their own intercept if they can."""
+    """At tolerances that leave about nine digits or more. They add their own intercept if they can."""
     import statsmodels.api as sm
     from glum import GeneralizedLinearRegressor
     from sklearn.linear_model import LogisticRegression, PoissonRegressor

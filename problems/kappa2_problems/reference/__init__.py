@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kappa2_problems.errors import InputError, lookup
+from kappa2_problems.errors import lookup
 from kappa2_problems.exact.data import per_row, regression
 from kappa2_problems.exact.glm_data import LINKS, glm_data, require_firth
 from kappa2_problems.reference.glm import glm_reference

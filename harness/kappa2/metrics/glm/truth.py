@@ -62,8 +62,11 @@ class GlmTruth:
         self.route, self.data = route, reference.data
         if route == "mpmath" and reference.basis:
             inner = self.data.rows(reference.inner_rows).columns(reference.basis)
-            start = [float(value) for value in reference.inner.coef]
-            reference = replace(reference, inner=plain_maximum(inner, start, MPMATH_DIGITS, reference.firth))
+            try:  # the proven point is only the start, which must be valid and, for Firth, near the same maximum
+                plain = plain_maximum(inner, reference.inner.coef, MPMATH_DIGITS, reference.firth)
+            except ArithmeticError as error:
+                raise NoReferenceError(f"mpmath found no maximum: {error}") from None
+            reference = replace(reference, inner=plain)
         self.answer = Answer(reference)
         self.sizes = _sizes(self.data)
         self.margins = {}
