@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import fractions
+from kappa2 import InputError
 from kappa2_problems.families.cases import make_case
 from kappa2_problems.reference.huber import huber_reference
 from kappa2_problems.reference.lasso import lasso_reference
@@ -63,3 +64,14 @@ def test_the_lasso_fills_as_its_penalty_falls():
 def test_a_tenth_of_hubers_rows_are_far_out():
     problem = build("huber", log10_outlier=6, noise=1)
     assert sum(abs(r) > 1e5 for r in huber_reference(problem.X, problem.y, **problem.needs).residuals) == 6
+
+
+def test_a_wide_shape_stops_at_what_the_reference_takes():
+    assert [make_case(name, (900, 300)).shape[1] for name in ("lasso", "huber", "pcr", "stepwise")] == [
+        200,
+        100,
+        60,
+        60,
+    ]
+    with pytest.raises(InputError, match=r"101 columns; the limit .* is 100"):
+        huber_reference(np.eye(101), np.ones(101))

@@ -15,6 +15,14 @@ ACTIONS = ("add_rows", "drop_rows", "add_columns", "drop_columns", "fit")
 DIRECTIONS = ("forward", "backward")
 Step: TypeAlias = tuple[str, tuple[int, ...]]  # an action, and the rows or columns of X that it concerns
 FIT: Step = ("fit", ())
+# These references take an exact solve at each step, or the roots of a polynomial with huge coefficients.
+MOST_COLUMNS = {"lasso": 200, "huber": 100, "pcr": 60, "stepwise": 60}
+
+
+def within_limit(model: str, p: int) -> int:
+    if p > MOST_COLUMNS[model]:
+        raise InputError(f"X has {p:,} columns; the limit for a {model} reference is {MOST_COLUMNS[model]}.")
+    return p
 
 
 def size(name: str, value: Any, zero: bool = False) -> Fraction:

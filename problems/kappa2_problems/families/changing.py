@@ -9,7 +9,7 @@ from kappa2_problems.exact.settings import DIRECTIONS, FIT, Step
 from kappa2_problems.families.draws import Draws, power_of_ten, response
 from kappa2_problems.families.family import Choice, Number, family, tall
 from kappa2_problems.families.graded import RESIDUAL
-from kappa2_problems.families.penalised import LOG10_KAPPA, geometric
+from kappa2_problems.families.penalised import LOG10_KAPPA, geometric, limited
 from kappa2_problems.model import Problem
 
 START = 4  # rows for each column that a stream starts with, and that a window holds
@@ -94,7 +94,7 @@ def columns(draws: Draws, n: int, p: int, log10_kappa: float, changes: int, nois
 
 @family(
     "stepwise",
-    tall(columns=3, rows_per_column=START),
+    limited("stepwise", tall(columns=3, rows_per_column=START)),
     direction=Choice(DIRECTIONS),
     log10_kappa=LOG10_KAPPA,
     residual=RESIDUAL,

@@ -2,13 +2,19 @@
 
 import numpy as np
 
+from kappa2_problems.exact.settings import MOST_COLUMNS
 from kappa2_problems.families.draws import Draws, length, planted, power_of_ten, times, total
-from kappa2_problems.families.family import Choice, Number, family, tall
+from kappa2_problems.families.family import Choice, Number, Shaper, family, tall
 from kappa2_problems.families.graded import RESIDUAL, singular_values, with_spectrum
 from kappa2_problems.model import Problem
 
 LOG10_KAPPA = Number(0, 0, 20)
 HUBER_THRESHOLD = 1.345  # 95% efficient for normal errors
+
+
+def limited(model: str, shape: Shaper = lambda n, p: (n, p)) -> Shaper:
+    """With no more columns than the model's reference takes."""
+    return lambda n, p: shape(n, min(p, MOST_COLUMNS[model]))
 
 
 def geometric(draws: Draws, n: int, p: int, log10_kappa: float, residual: float) -> Problem:
@@ -43,7 +49,13 @@ def ridge(draws: Draws, n: int, p: int, log10_penalty: float, log10_kappa: float
     return Problem(data.X, data.y, "ridge", {"penalty": power_of_ten(log10_penalty)})
 
 
-@family("lasso", log10_penalty=Number(-1, -30, 1), log10_kappa=Number(1, 0, 20), residual=Number(0.01, 0, 1e6))
+@family(
+    "lasso",
+    limited("lasso"),
+    log10_penalty=Number(-1, -30, 1),
+    log10_kappa=Number(1, 0, 20),
+    residual=Number(0.01, 0, 1e6),
+)
 def lasso(draws: Draws, n: int, p: int, log10_penalty: float, log10_kappa: float, residual: float) -> Problem:
     """A penalty λ‖β‖₁, as a fraction of the least one that makes every coefficient zero."""
     data = geometric(draws, n, p, log10_kappa, residual)
@@ -56,7 +68,7 @@ def _even_rows(n: int, p: int) -> tuple[int, int]:
     return n + n % 2, p
 
 
-@family("pcr", _even_rows, log10_gap=Number(0, 0, 15), log10_kappa=Number(1, 0, 15), residual=RESIDUAL)
+@family("pcr", limited("pcr", _even_rows), log10_gap=Number(0, 0, 15), log10_kappa=Number(1, 0, 15), residual=RESIDUAL)
 def pcr(draws: Draws, n: int, p: int, log10_gap: float, log10_kappa: float, residual: float) -> Problem:
     """p/2 components of a chosen κ; the next singular value is smaller by a relative gap of 10**-log10_gap / 2.
 
@@ -71,7 +83,7 @@ def pcr(draws: Draws, n: int, p: int, log10_gap: float, log10_kappa: float, resi
 
 @family(
     "huber",
-    tall(columns=2, rows_per_column=8),
+    limited("huber", tall(columns=2, rows_per_column=8)),
     log10_outlier=Number(1, 0, 15),
     log10_kappa=Number(0, 0, 15),
     noise=Number(0.1, 1e-12, 1e3),

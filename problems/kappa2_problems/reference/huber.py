@@ -17,11 +17,10 @@ from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import Exact
 from kappa2_problems.exact.proof import Mpf
 from kappa2_problems.exact.rationals import Matrix, Rational, column, matrix_of, mpfs, rational
-from kappa2_problems.exact.settings import size
+from kappa2_problems.exact.settings import size, within_limit
 from kappa2_problems.model import Array
 from kappa2_problems.reference.linear import LinearReference
 
-MAX_COLUMNS = 100  # each Newton step is an exact solve
 OUTLIER_WEIGHT = fmpq(1, 2**60)  # stands in for zero while the inliers alone do not determine a step
 STEP_BITS = 400  # a step is rounded to these, or the rationals would grow without end
 
@@ -38,8 +37,7 @@ def huber_reference(X: Any, y: Any, threshold: Any = 1.345, scale: Any = 1) -> H
     """The exact minimiser of Σρ(r / scale), where ρ(z) is z²/2 up to the threshold and linear beyond it."""
     cut = rational(size("threshold", threshold) * size("scale", scale))
     X, y, _ = regression(X, y)
-    if (p := X.shape[1]) > MAX_COLUMNS:
-        raise InputError(f"X has {p:,} columns; the limit for Huber regression is {MAX_COLUMNS}.")
+    p = within_limit("huber", X.shape[1])
     if (whole := LinearReference.of(X, y)).rank < p:
         raise InputError(f"The Huber fit is not unique: X has rank {whole.rank}, with {p} columns.")
     A, b = matrix_of(Exact.of(X)), matrix_of(Exact.of(y))

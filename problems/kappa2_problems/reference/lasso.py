@@ -5,14 +5,11 @@ from typing import Any
 
 from flint import fmpq
 
-from kappa2_problems.errors import InputError
 from kappa2_problems.exact.integers import Exact
 from kappa2_problems.exact.proof import Mpf
 from kappa2_problems.exact.rationals import Rational, block, column, matrix_of, mpfs, rational
-from kappa2_problems.exact.settings import size
+from kappa2_problems.exact.settings import size, within_limit
 from kappa2_problems.reference.linear import LinearReference
-
-MAX_COLUMNS = 200  # each column that enters costs an exact solve
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +30,7 @@ def lasso_reference(X: Any, y: Any, penalty: Any) -> LassoReference:
     """An exact minimiser of ½‖y − Xβ‖² + penalty × ‖β‖₁."""
     limit = rational(size("penalty", penalty, zero=True))
     free = LinearReference.of(X, y)
-    if free.columns > MAX_COLUMNS:
-        raise InputError(f"X has {free.columns:,} columns; the limit for the lasso is {MAX_COLUMNS}.")
+    within_limit("lasso", free.columns)
     coef = _search(free.gram, limit)
     if not is_optimal(free.gram, coef, limit):
         raise ArithmeticError("the search for the lasso's active set ended at a point that is not optimal")

@@ -12,10 +12,9 @@ from flint import arb, arb_mat
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.integers import to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, Mpf, precision, to_mpf
-from kappa2_problems.exact.settings import count
+from kappa2_problems.exact.settings import count, within_limit
 from kappa2_problems.reference.linear import LinearReference
 
-MAX_COLUMNS = 60  # the polynomial's coefficients have hundreds of bits for each column
 ZERO_BITS = 400  # no ball proves a zero: what is proven this far below its natural size is returned as 0
 
 
@@ -30,8 +29,7 @@ class PCRReference:
 def pcr_reference(X: Any, y: Any, components: Any) -> PCRReference:
     """The fit of y on the leading principal components of X, which is neither centred nor scaled."""
     free = LinearReference.of(X, y)
-    if (p := free.columns) > MAX_COLUMNS:
-        raise InputError(f"X has {p:,} columns; the limit for principal-component regression is {MAX_COLUMNS}.")
+    p = within_limit("pcr", free.columns)
     k = count("components", components, 1, p)
     if k > free.rank:
         raise InputError(f"X has rank {free.rank}, so it has no {k} components.")

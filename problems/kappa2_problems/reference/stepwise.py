@@ -10,11 +10,9 @@ from kappa2_problems.errors import InputError
 from kappa2_problems.exact.integers import Exact
 from kappa2_problems.exact.proof import Mpf
 from kappa2_problems.exact.rationals import Rational, block, mpfs
-from kappa2_problems.exact.settings import selection
+from kappa2_problems.exact.settings import selection, within_limit
 from kappa2_problems.reference.linear import LinearReference
 from kappa2_problems.reference.updating import Checkpoint
-
-MAX_COLUMNS = 100  # each step inverts a matrix exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +26,7 @@ class StepwiseReference:
 def stepwise_reference(X: Any, y: Any, direction: str, steps: Any) -> StepwiseReference:
     """From no columns, add the one that lowers the RSS most; or from all, remove the one that raises it least."""
     whole = LinearReference.of(X, y)
-    if (p := whole.columns) > MAX_COLUMNS:
-        raise InputError(f"X has {p:,} columns; the limit for stepwise selection is {MAX_COLUMNS}.")
+    p = within_limit("stepwise", whole.columns)
     forward, steps = selection(direction, steps, p)
     if whole.rank < (steps if forward else p):
         raise InputError(f"X has rank {whole.rank}, too low for a model of {steps if forward else p} columns.")

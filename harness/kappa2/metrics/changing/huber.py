@@ -15,14 +15,14 @@ from kappa2.fields.changing import SCALE
 from kappa2.fit import Fit
 from kappa2.metrics import Model, Score
 from kappa2.metrics.changing.local import Errors, Extent, Gain, Target, Terms, gain, inverse_gram, scored
-from kappa2.metrics.changing.single import SingleTruth
+from kappa2.metrics.changing.single import ObjectiveTruth
 from kappa2.metrics.linear.answer import norm
 from kappa2.record import Facts
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import fraction
 from kappa2_problems.exact.integers import Exact
-from kappa2_problems.exact.rationals import matrix_of, rational
+from kappa2_problems.exact.rationals import Rational, matrix_of, rational
 from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.huber import huber_objective, huber_reference, rows_fit
 from kappa2_problems.reference.plain_penalised import plain_huber
@@ -44,7 +44,7 @@ SCALE_EQUATIONS: dict[str, Callable[[Array, float, int], float]] = {
 }
 
 
-class HuberTruth(SingleTruth):
+class HuberTruth(ObjectiveTruth):
     def __init__(self, problem: Problem, route: str, scale: float | None = None) -> None:
         super().__init__(problem)
         X, y, self.threshold = problem.X, problem.y, problem.needs["threshold"]
@@ -89,18 +89,10 @@ class HuberTruth(SingleTruth):
         notes = {"outliers": len(self.exact.outliers)}
         return Facts(raw, scaled, self.residual / (self.pulled_in.y_norm or 1), self.p, notes)
 
-    def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
-        yield from super().scores(solver, fit)
-        if self.terms(solver).excess:
-            yield self.objective_score(solver, fit, self._excess(fit.coef))
-
-    def _excess(self, coef: Array) -> float:
-        if not np.isfinite(coef).all():
-            return np.inf
+    def above_minimum(self, coef: Array) -> Rational:
         X, y, b = (matrix_of(Exact.of(array)) for array in (self.problem.X, self.problem.y, coef))
         reached = huber_objective((y - X * b).entries(), rational(fraction(self.threshold) * fraction(self.scale)))
-        excess = (reached - rational(fraction(self.exact.objective))) / rational(fraction(self.at_zero or 1.0))
-        return float(min(max(excess, 0), 10**300))
+        return reached - rational(fraction(self.exact.objective))
 
     def scale_score(self, solver: Solver, fit: Fit) -> Score:
         """How far the scale is from solving its declared equation, at the exact fit for that scale."""

@@ -1,24 +1,21 @@
 """The lasso is least squares on its active columns. Those that a perturbation could bring in count as active."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from kappa2.fit import Fit
-from kappa2.metrics import Model, Score
+from kappa2.metrics import Model
 from kappa2.metrics.changing.local import Errors, Gain, Target, Terms, gain, inverse_gram
-from kappa2.metrics.changing.single import SingleTruth
+from kappa2.metrics.changing.single import ObjectiveTruth
 from kappa2.record import Facts
-from kappa2.solvers import Solver
 from kappa2_problems.exact.data import fraction
-from kappa2_problems.exact.rationals import rational
+from kappa2_problems.exact.rationals import Rational, rational
 from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.lasso import lasso_objective, lasso_reference
 from kappa2_problems.reference.plain_penalised import plain_lasso
 
 
-class LassoTruth(SingleTruth):
+class LassoTruth(ObjectiveTruth):
     def __init__(self, problem: Problem, route: str) -> None:
         super().__init__(problem)
         self.exact = lasso_reference(problem.X, problem.y, problem.needs["penalty"])
@@ -57,18 +54,10 @@ class LassoTruth(SingleTruth):
         notes = {"active": len(self.exact.active)}
         return Facts(raw, scaled, self.relative_residual(self.residual), self.exact.unpenalised.rank, notes)
 
-    def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
-        yield from super().scores(solver, fit)
-        if self.terms(solver).excess:
-            yield self.objective_score(solver, fit, self._excess(fit.coef))
-
-    def _excess(self, coef: Array) -> float:
-        if not np.isfinite(coef).all():
-            return np.inf
+    def above_minimum(self, coef: Array) -> Rational:
         values = [rational(fraction(value)) for value in coef]
         reached = lasso_objective(self.exact.unpenalised.gram, values, rational(self.penalty))
-        excess = (reached - rational(fraction(self.exact.objective))) / rational(fraction(self.at_zero or 1.0))
-        return float(min(max(excess, 0), 10**300))
+        return reached - rational(fraction(self.exact.objective))
 
 
 LASSO = Model("lasso", LassoTruth)

@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from kappa2.fit import Fit
 from kappa2.metrics import Score
 from kappa2.metrics.changing.local import Errors, Extent, Target, Terms, scored
 from kappa2.solvers import Solver
-from kappa2_problems.model import Problem
+from kappa2_problems.exact.data import fraction
+from kappa2_problems.exact.rationals import Rational, rational
+from kappa2_problems.model import Array, Problem
 
 
 class SingleTruth(ABC):
@@ -49,6 +53,21 @@ class SingleTruth(ABC):
     def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
         yield scored("coef", self.target.error(fit.coef), self.bound, self.allowed(solver), fit.converged == 0)
 
-    def objective_score(self, solver: Solver, fit: Fit, excess: float) -> Score:
-        """For a solver whose tolerance is on the objective."""
-        return scored("objective", excess, self.attainable.epsilon, self.terms(solver).excess, fit.converged == 0)
+
+class ObjectiveTruth(SingleTruth):
+    """Also judges the objective, for a solver whose tolerance is on that."""
+
+    at_zero: float  # the objective at β = 0
+
+    @abstractmethod
+    def above_minimum(self, coef: Array) -> Rational:
+        """The objective at finite coefficients, less its minimum."""
+
+    def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
+        yield from super().scores(solver, fit)
+        if allowed := self.terms(solver).excess:
+            excess = np.inf
+            if np.isfinite(fit.coef).all():
+                exact = self.above_minimum(fit.coef) / rational(fraction(self.at_zero or 1.0))
+                excess = float(min(max(exact, 0), 10**300))
+            yield scored("objective", excess, self.attainable.epsilon, allowed, fit.converged == 0)

@@ -72,6 +72,7 @@ class UpdatingTruth:
         self.states = [State(problem, point, route) for point in updating_reference(X, y, problem.needs["script"])]
         self.sizes = {"coef": (len(self.states), X.shape[1]), "checkpoints": (len(self.states),)}
         self.bound = max(state.bound for state in self.states)
+        self.exact_coef = [state.target.exact for state in self.states]
         self.histories: list[tuple[Extent, int]] = []  # at each checkpoint: all rows added, and the n of `growth`
         self._odds: list[float] = []  # h / (1 − h), of each row that was deleted just before a checkpoint
         seen, changes = np.zeros((X.shape[1] + 1,) * 2), 0
