@@ -190,7 +190,8 @@ def scikit_learn(work):
         if not folder.exists():
             pip(sys.executable, "--no-deps", "--target", folder, f"scikit-learn=={release}")
         command = [sys.executable, "-m", "kappa2", "check", "sklearn", "--baseline", baseline, *options]
-        done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(folder)}, capture_output=True, text=True)
+        path = os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))
+        done = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
     named = done.stdout.count("likely cause: a rank cutoff")
     print(f"scikit-learn 1.9.1 against 1.8.0: exit status {done.returncode}; {named} failures name a rank cutoff.")
     return done.returncode == 1 and named > 0
