@@ -51,7 +51,7 @@ def make_repository():
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", ".asv", str(SOURCE))
     (wheel,) = (folder / ".asv").glob("*.whl")
     settings = json.loads((SOURCE / "asv.conf.json").read_text())
-    settings |= {"project": "mylib", "benchmark_dir": "benchmarks", "matrix": {}}
+    settings |= {"project": "mylib", "benchmark_dir": "benchmarks"}
     settings["install_command"] = [f"in-dir={{env_dir}} python -m pip install {{wheel_file}} '{wheel}'"]
     for name, text in (FILES | {"asv.conf.json": json.dumps(settings, indent=4)}).items():
         (folder / name).write_text(text)

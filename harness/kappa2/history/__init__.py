@@ -6,7 +6,6 @@ heavy, since a small process forks several times faster.
 """
 
 import json
-import os
 import sys
 from collections.abc import Callable, Sequence
 from hashlib import sha256
@@ -35,8 +34,9 @@ def asv_benchmarks(*solvers: "SolverSpec", suite: str | Path = "default", timeou
 
             folder.mkdir()  # first, so that a pass that fails is not tried again for every number
             measure_stage(layout, series.stage(measure), solvers, timeout, folder)
-        found = json.loads((folder / series.file(measure, solver)).read_text(encoding="utf-8"))
-        return found.get(str(grade), nan)
+        if not (file := folder / series.file(measure, solver)).exists():
+            sys.exit("The pass failed: see the error of its first benchmark.")
+        return json.loads(file.read_text(encoding="utf-8")).get(str(grade), nan)
 
     return {series.name: _benchmarks(series, look_up) for series in layout}
 
@@ -46,9 +46,9 @@ def _layout(key: str, solvers: Sequence["SolverSpec"], suite: str | Path) -> lis
 
     So the list is kept, lest a commit with other solvers or cases file its numbers under the wrong names.
     """
-    project = os.environ.get("ASV_CONF_DIR")
-    kept = Path(project, ".asv", f"kappa2-{key}.json") if project else None
-    if kept and kept.exists() and sys.argv[1:2] != ["discover"]:
+    under_asv = Path(sys.argv[0]).parts[-2:] == ("asv", "benchmark.py")  # whose arguments are a mode and a folder
+    kept = Path(sys.argv[2], "__pycache__", f"kappa2-{key}.json") if under_asv else None
+    if kept and kept.exists() and sys.argv[1] != "discover":
         return [Series(**each) for each in json.loads(kept.read_text(encoding="utf-8"))]
     from kappa2.history.layout import lay_out
 

@@ -20,7 +20,7 @@ from kappa2_problems.suite import load_suite
 Cells: TypeAlias = list[tuple[Case, int]]
 
 TIMED_SHAPES = ((200, 10), (1000, 20), (10_000, 50))
-TIMED_DRAWS = 5
+TIMED_DRAWS = 3
 
 
 def lay_out(specs: Sequence[SolverSpec], suite: str | Path) -> list[Series]:

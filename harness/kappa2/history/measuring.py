@@ -1,6 +1,7 @@
 """One pass over the cases, which leaves a small file of numbers for each benchmark and solver."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,6 +36,8 @@ def measure_stage(layout: Sequence[Series], stage: str, specs: Sequence[SolverSp
     labels = {solver.name: label(spec) for solver, spec in zip(get_solvers(loaded), loaded, strict=True)}
     cases = {case.id: (case, series, grade) for series in chosen for case, grade in _cases(series, stage == "memory")}
     settings = Settings(1 if stage == SHAPES else None, timeout, traced_entries=10**18 if stage == "accuracy" else 0)
+    # Only asv's own finder can import the benchmark files. The workers lack it, so solvers there travel by value.
+    sys.meta_path[:] = [each for each in sys.meta_path if not type(each).__module__.startswith("asv_runner")]
     values: dict[tuple[str, str, str], dict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
     for batch in grade_all((case for case, _, _ in cases.values()), loaded, settings):
         for result in batch:
@@ -63,8 +66,8 @@ def _available(specs: Sequence[SolverSpec]) -> list[SolverSpec]:
 
 
 def _cases(series: Series, first_only: bool) -> Iterator[tuple[Case, Any]]:
-    """Memory is measured on first draws alone."""
-    for first, draws, grade in series.cells:
+    """With `first_only`, one case of each grade: enough for memory, which has no noise."""
+    for first, draws, grade in {cell[2]: cell for cell in series.cells}.values() if first_only else series.cells:
         with suppress(InputError):  # an older commit may lack the family
             for draw in range(1 if first_only else draws):
                 yield case_from_id(f"{first.removesuffix('0')}{draw}"), grade

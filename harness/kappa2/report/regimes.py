@@ -68,7 +68,11 @@ def regimes(run: Run) -> list[Regime]:
         NEAR,
     )
     found: dict[tuple[str, str], dict[str, Showing]] = defaultdict(lambda: defaultdict(Showing))
+    # Firth's estimate answers another question than its rivals do.
+    apart = {name for name, each in run.solvers.items() if each["conventions"].get("estimate") == "firth"}
     for model, short, kappa, residual, dtype, n, p, solver, outcome, error, bound, seconds in rows:
+        if solver in apart:
+            continue
         showing = found[dtype, regime_of(model, short, kappa, residual)][solver]
         showing.taken += 1
         showing.kept += error is not None and error <= NEAR * bound and outcome not in ("silent", "crashed", "timeout")

@@ -17,6 +17,7 @@ WIDEST = 20  # log₁₀ κ at which an axis ends; larger values are drawn there
 # Slopes are fitted where error grows freely: past the flat start, and before the last digits are gone.
 FIRST_FITTED = {"float64": 2, "float32": 1}  # log₁₀ κ
 LEAST_DIGITS = 2
+CLIFF = 3  # digits lost in one step beyond what κ² explains: a rank cutoff, which has no slope
 FULL_DIGITS = {"float64": 53 * log10(2), "float32": 24 * log10(2)}
 SETTING = "dtype, n, p, json_extract(parameters, '$.spectrum'), json_extract(parameters, '$.solution')"
 
@@ -104,10 +105,14 @@ def _sweep(run: Run, dtype: str, n: int, p: int, spectrum: str, solution: str) -
 
 def slope(curve: Curve, dtype: str) -> float | None:
     """Of log error against log κ, over the levels before the first at which the solver has all but failed."""
-    fitted = []
+    fitted: list[Level] = []
     for grade, level in curve.items():
         if level.unanswered >= level.achieved.count or level.achieved.median < LEAST_DIGITS:
             break
+        if fitted:
+            step = level.log_kappa.median - fitted[-1].log_kappa.median
+            if level.achieved.low < fitted[-1].achieved.low - 2 * step - CLIFF:
+                break
         if grade >= FIRST_FITTED[dtype] and level.sums[0]:
             fitted.append(level)
     if len(fitted) < 2 or fitted[-1].log_kappa.median - fitted[0].log_kappa.median < 0.5:

@@ -88,10 +88,12 @@ def faults(run: Run) -> Tallies:
 
 
 def by_quantity(run: Run) -> Tallies:
+    """Only judged results count as losses: one hopeless problem would otherwise fill a solver's whole row."""
     return _tallies(
         run,
-        f"""SELECT model, solver, quantity, verdict, count(*), max({EXCESS}), solve, quantity FROM {SCORES}
-            WHERE outcome != 'unsupported' GROUP BY 1, 2, 3, 4""",
+        f"""SELECT model, solver, quantity, verdict, count(*), max(iif(verdict = 'unjudged', 0, {EXCESS})), solve,
+                   quantity
+            FROM {SCORES} WHERE outcome != 'unsupported' GROUP BY 1, 2, 3, 4""",
     )
 
 

@@ -137,7 +137,7 @@ def slopes(run: Run) -> Iterator[Block]:
         }
         yield Table(
             f"Digits lost for each tenfold κ in {sweep.dtype}, by ‖r‖/‖Xβ‖: 1 is κ, and 2 is κ². Fitted from κ = "
-            f"{10 ** FIRST_FITTED[sweep.dtype]} until fewer than {LEAST_DIGITS} digits are left.",
+            f"{10 ** FIRST_FITTED[sweep.dtype]} until fewer than {LEAST_DIGITS} digits are left, or a cutoff acts.",
             ["Solver", *(f"residual {show_size(r)}" for r in residuals)],
             [[name, *("–" if s is None else f"{round(s, 2) + 0:.2f}" for s in row)] for name, row in fitted.items()],
             numeric=range(1, len(residuals) + 1),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kappa2.report.blocks import LONG_TABLE, Block, Table, Text, counted, section, show_seconds
+from kappa2.report.blocks import Block, Table, Text, counted, section, show_seconds
 from kappa2.report.featured import featured_first
 from kappa2.report.regimes import NEAR, WELL_CONDITIONED, Regime, regimes
 from kappa2.report.sweep import slope, sweeps
@@ -40,7 +40,8 @@ def findings(run: Run) -> Iterator[Block]:
     if not run.query("SELECT 1 FROM solves WHERE outcome != 'unsupported' LIMIT 1").fetchone():
         yield Text("Nothing was judged: no solver took any of the problems.")
         return
-    yield Text(_silence(run))
+    silent = _counts(run, "silent")
+    yield Text(_silence(run, silent))
     if lost := _counts(run, "crashed", "timeout"):
         yield Text(
             f"{listed(list(lost))} crashed or ran out of time, on {counted(sum(lost.values()), 'solve')} in all."
@@ -48,12 +49,12 @@ def findings(run: Run) -> Iterator[Block]:
     found = regimes(run)
     leading = [each for each in found if each.linear and each.dtype == found[0].dtype] or found[:MOST_NAMED]
     for regime in leading:
-        yield Text(_advice(regime))
+        yield Text(_advice(regime) + _caution(regime, silent))
     yield from _squaring(run)
 
 
-def _silence(run: Run) -> str:
-    counts, solvers = _counts(run, "silent"), len(run.solvers)
+def _silence(run: Run, counts: dict[str, int]) -> str:
+    solvers = len(run.solvers)
     if not counts:
         return "No silent failures: no solver broke its promise without a signal."
     names = [f"{name} ({counted(count, 'problem')})" for name, count in counts.items()]
@@ -81,6 +82,15 @@ def _advice(regime: Regime) -> str:
     return f"{opening} {best.solver}{time} {place}{verb} the attainable accuracy, on {_all(best.taken)}."
 
 
+def _caution(regime: Regime, silent: dict[str, int]) -> str:
+    """Real data may straddle regimes, so advice must not hide a silent failure in another."""
+    best, *others = regime.standings
+    if best.solver not in silent or best.kept < best.taken or not others:
+        return ""
+    safe = next((each.solver for each in others if each.kept == each.taken and each.solver not in silent), None)
+    return " It fails silently elsewhere" + (f"; {safe} is the fastest that never does." if safe else ".")
+
+
 def _all(problems: int) -> str:
     return "the one problem" if problems == 1 else f"all {problems:,} problems"
 
@@ -92,7 +102,7 @@ def _squaring(run: Run) -> Iterator[Block]:
             yield Text(f"Even at zero residual, the error grows as κ² for {listed(squared)}.")
 
 
-@section(10, "Silent failures", in_terminal=True)
+@section(17, "Silent failures", in_terminal=True)
 def silent_failures(run: Run) -> Iterator[Block]:
     worst = _worst_silent(run)
     rows = [
@@ -101,7 +111,7 @@ def silent_failures(run: Run) -> Iterator[Block]:
     ]
     if rows:
         caption = "Results outside the solver's promise, with no sign of trouble. kappa2 repro takes a case's id."
-        yield Table(caption, ["Solver", "Problems", "Worst case"], rows, numeric=[1], secondary=True)
+        yield Table(caption, ["Solver", "Problems", "Worst case"], rows, numeric=[1])
 
 
 @section(12, "Which solver to use")
@@ -122,5 +132,4 @@ def choice(run: Run) -> Iterator[Block]:
             ["Regime", "Solver", "Kept on", "Time", "At", "As accurate, but slower"],
             rows,
             numeric=[2, 3, 4],
-            secondary=len(rows) > 2 * LONG_TABLE,
         )

@@ -28,7 +28,7 @@ def families(run: Run) -> Iterator[Block]:
 @section(55, "Other quantities")
 def quantities(run: Run) -> Iterator[Block]:
     if found := by_quantity(run):
-        yield Text(f"The most digits of each quantity that a solver lost beyond the attainable. {LEGEND}")
+        yield Text(f"The most digits lost beyond the attainable, among the results that were judged. {LEGEND}")
         yield from _matrices(run, found, secondary=True)
 
 

@@ -109,7 +109,8 @@ def _growth(run: Run, varied: str, fixed: str) -> tuple[str, dict[str, dict[str,
     found: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     for (measure, solver, size), spread in sorted(spreads.items()):
         found[measure][solver][size] = spread.low  # other work on the machine can only add time
-    return f"{fixed} = {series[fixed]:,}", {measure: found[measure] for measure in MEASURES if measure in found}
+    lines = {measure for measure, by_solver in found.items() if max(map(len, by_solver.values())) > 1}
+    return f"{fixed} = {series[fixed]:,}", {measure: found[measure] for measure in MEASURES if measure in lines}
 
 
 def exponent(logs: dict[int, float]) -> float | None:
