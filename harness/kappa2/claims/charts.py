@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle
+from math import ceil, floor
 from typing import Any
 
 import numpy as np
@@ -48,22 +49,22 @@ def figures(charts: Sequence[Chart]) -> Figures:
 
 def _plot(chart: Chart, keys: Mapping[str, Key]) -> Plot:
     values = np.minimum([value for curve in chart.curves.values() for value in curve.values], chart.top)
-    floor = None
+    zero = None
     if chart.log_y and not values.all():  # exact zeros get a place of their own, below everything else
         low, high = np.log10([values[values > 0].min(initial=chart.top), values.max() or chart.top])
-        floor = float(np.floor(low) - max(1, (high - low) / 6))
+        zero = floor(low) - max(1, (high - low) / 6)
 
     def height(y: Any) -> list[float]:
         y = np.minimum(y, chart.top)
         with np.errstate(divide="ignore"):
-            return list(np.where(y == 0, floor or 0, np.log10(y)) if chart.log_y else y)
+            return list(np.where(y == 0, zero or 0, np.log10(y)) if chart.log_y else y)
 
     def across(curve: Curve) -> list[float]:
         return list(np.log10(list(curve.points)) if chart.log_x else curve.points)
 
     marks: list[Mark] = []
     x_axis = _axis(chart.x, [x for curve in chart.curves.values() for x in across(curve)], chart.log_x)
-    y_axis = _axis(chart.y, height(values), chart.log_y, floor)
+    y_axis = _axis(chart.y, height(values), chart.log_y, zero)
     for name, curve in chart.guides.items():
         x = np.linspace(min(across(curve)), max(across(curve)), 100)  # finely, so that it ends at the frame
         guide = list(curve.medians.values())
@@ -84,6 +85,8 @@ def _plot(chart: Chart, keys: Mapping[str, Key]) -> Plot:
 
 
 def _axis(label: str, values: Sequence[float], logarithmic: bool, zero: float | None = None) -> Axis:
+    if logarithmic and max(values) - min(values) < 2:  # so that two whole decades are marked
+        values = [floor(min(values)), ceil(max(values))]
     plain = axis(f"log₁₀ {label}" if logarithmic else label, values, logarithmic or all(v % 1 == 0 for v in values))
     if zero is None:
         return plain

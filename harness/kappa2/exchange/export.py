@@ -36,7 +36,7 @@ class Entry:
 
 def _files(case_id: str, problem: Problem) -> dict[str, bytes]:
     if problem.invariance:
-        raise InputError("it calls the solver again on changed problems.")
+        raise InputError("an invariance check calls the solver again on changed problems.")
     derived = {
         "needs": " ".join(problem.needs) or None,
         "new_X": problem.new_X if problem.model == "gaussian" else None,

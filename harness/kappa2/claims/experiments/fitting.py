@@ -8,7 +8,6 @@ import numpy as np
 from mpmath import mp
 from scipy.special import stdtr
 
-from kappa2.algorithms.householder import triangularise
 from kappa2.claims.charts import Chart
 from kappa2.claims.claim import CLEARLY, Check, Finding, claim
 from kappa2.claims.curves import Curve
@@ -26,8 +25,7 @@ def rss_by_subtraction(lab: Lab) -> Finding:
     κ = 10 and ever closer fits."""
 
     def subtracted(trial: Trial) -> Any:
-        c = triangularise(trial.X, trial.y).qty[: trial.X.shape[1]]
-        return trial.y @ trial.y - c @ c
+        return trial.fit("rss-by-subtraction").rss
 
     def summed(trial: Trial) -> Any:
         r = trial.y - trial.X @ trial.fit("householder").coef

@@ -51,9 +51,9 @@ def column_scaling(lab: Lab) -> Finding:
 
 @claim(18, "centering", "Centering improves accuracy")
 def centering(lab: Lab) -> Finding:
-    """A predictor lies ever further from the origin. The normal equations solve the 100×4 problem as it is, after the means are
-    subtracted from the data (two passes), and after they are subtracted from the sums of products (one pass). The
-    error is that of the predictor's slope."""
+    """A predictor lies ever further from the origin. The normal equations solve the 100×4 problem as it is, after the
+    means are subtracted from the data (two passes), and after they are subtracted from the sums of products (one
+    pass). The error is that of the predictor's slope."""
     trials = {10**k: lab.trials("offset", (100, 4), log10_offset=k) for k in lab.decades(0, 0.4)}
 
     def error(solver: str, trial: Trial) -> float:
@@ -63,9 +63,13 @@ def centering(lab: Lab) -> Finding:
     curves = {name: Curve.of(trials, partial(error, solver)) for solver, name in names.items()}
     gains = {name: curves["not centered"].last / max(curves[name].last, lab.u) for name in ("two passes", "one pass")}
     checks = [Check(f"At the largest offset it gains a digit: {name}", gain > CLEARLY) for name, gain in gains.items()]
+    # The replicates share the offset column and its rounding errors, so each level counts once.
+    slopes = {
+        name: Curve({x: [y] for x, y in curve.within(3).medians.items()}).slope() for name, curve in curves.items()
+    }
     return Finding(
         {f"error at an offset of {max(trials):.0e}, {name}": curve.last for name, curve in curves.items()}
-        | {f"slope against the offset, {name}": curve.within(3).slope() for name, curve in curves.items()},
+        | {f"slope against the offset, {name}": slope for name, slope in slopes.items()},
         [Chart("Normal equations", "offset / range", "error of the slope", curves)],
         checks,
         "the means are subtracted from the data, in a pass of their own",
