@@ -119,7 +119,7 @@ def _on_solvers(graded: Sequence[Graded], exists: bool) -> Iterator[str]:
     # A promise that allows anything excuses the solver, but does not help its user.
     poor = [each for each in answered if digits(each.error) < min(FEW_DIGITS, most - GAIN)]
     if misleading := [each.name for each in answered if each.verdict == "silent" or (each in poor and not each.signal)]:
-        fault = "too few correct digits" if exists else "a finite estimate where none exists, or too few correct digits"
+        fault = "too few digits in the coefficients or standard errors" if exists else "a finite or inaccurate estimate"
         yield f"Do not rely on {listed(misleading, 12)} here: {fault}, with no warning."
     if most >= FEW_DIGITS and (poor or any(not _sound(each) for each in graded)):
         library = next((each for each in passed if each.library and each not in poor), passed[0])

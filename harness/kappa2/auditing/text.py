@@ -49,7 +49,8 @@ def as_html(audit: "Audit") -> str:
     def html(part: Part) -> str:
         if isinstance(part, str):
             return tag("p", part)
-        sides = [f' style="text-align:{"right" if at in part.numeric else "left"}"' for at in range(len(part.headers))]
+        style = ' style="padding:0 .5em;text-align:{}"'
+        sides = [style.format("right" if at in part.numeric else "left") for at in range(len(part.headers))]
         lines = [("th", part.headers), *(("td", row) for row in part.rows)]
         rows = ("".join(tag(name, *pair) for pair in zip(row, sides, strict=True)) for name, row in lines)
         return f"{tag('p', part.caption)}<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
