@@ -1,6 +1,8 @@
 """Rebuild the published report and its headline figure in reports/.
 
-python benchmarks/publish.py [OPTIONS OF kappa2 run]
+python benchmarks/publish.py [FURTHER OPTIONS OF kappa2 run]
+
+Run it on an idle machine, since the report holds timings.
 """
 
 import shutil
@@ -14,6 +16,12 @@ from kappa2.report.sections.accuracy import headline
 from kappa2.store import open_run
 
 REPORTS = Path(__file__).resolve().parent.parent / "reports"
+# The classic methods and the most used libraries. With every solver, the page would take megabytes of the repository.
+SOLVERS = (
+    *("normal", "cholesky", "sweep", "householder", "givens", "cgs", "mgs", "svd", "scaled-svd", "refined"),
+    *("numpy", "scipy", "statsmodels", "sklearn"),
+    *("irls-plain", "irls-qr", "irls-limit", "statsmodels-glm", "sklearn-glm"),
+)
 
 
 def publish(folder):
@@ -26,6 +34,7 @@ def publish(folder):
 
 
 if __name__ == "__main__":
+    options = [*(f"--solver={name}" for name in SOLVERS), *sys.argv[1:]]
     with TemporaryDirectory() as scratch:
-        subprocess.run([sys.executable, "-m", "kappa2", "run", *sys.argv[1:], "--out", scratch], check=True)
+        subprocess.run([sys.executable, "-m", "kappa2", "run", *options, "--out", scratch], check=True)
         publish(Path(scratch))

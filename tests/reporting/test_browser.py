@@ -30,7 +30,7 @@ function measure(frame) {
   all("details").forEach(each => each.open = true);
   found.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
   found.narrowestPlot = Math.min(...all(".plot").map(each => each.getBoundingClientRect().width));
-  all(".matrix a").at(-1).click();
+  all(".matrix td > a").at(-1).click();
   found.detailsAfter = all("aside").filter(shown).map(each => each.textContent);
   return found;
 }

@@ -18,6 +18,7 @@ from kappa2.report.plots import Axis, Line, Plot, axis
 from kappa2.report.render import html, print_summary
 from kappa2.report.spread import Spread
 from kappa2.report.svg import ACROSS, DOWN, plot_svg
+from kappa2.report.sweep import Level, slope
 from kappa2.store import open_run
 
 ODD = "=1+1 <b>$x^$|\x1b[2J"
@@ -52,6 +53,19 @@ def test_slopes_and_exponents_are_those_of_the_formulas(make_run):
     slopes = rows(found["Slopes"])
     assert (slopes["stable"][::2], slopes["squared"]) == (["1.00", "2.00"], ["2.00"] * 3)
     assert list(map(float, rows(found["Time and memory"])["slow"])) == pytest.approx([1, 1, 2, 1], abs=0.02)
+
+
+def test_a_rank_cutoff_is_not_taken_for_kappa_squared():
+    curve = {grade: Level() for grade in range(10)}
+    for grade, level in curve.items():
+        for cut in (grade > 6, grade > 6, grade >= 6):  # at the cutoff itself, one replicate in three is cut
+            level.add(10.0**grade, 0.5 if cut else 10.0 ** (grade - 16), None, "")
+    assert slope(curve, "float64") == pytest.approx(1)
+
+
+def test_advice_does_not_hide_a_silent_failure_in_another_regime(make_run):
+    well = blocks_of(make_run(["stable", "liar"]))["Findings"][1].text
+    assert re.match("Well conditioned: liar .* fails silently elsewhere; stable is the fastest that never does", well)
 
 
 def test_a_cell_shows_the_loss_and_leads_to_its_worst_case(make_run):

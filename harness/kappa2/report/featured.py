@@ -7,7 +7,7 @@ from kappa2.report.figures import COLOURS, MARKERS
 from kappa2.store import Run
 
 # One of each kind of behaviour, and the libraries that most people use.
-FEATURED = ("cholesky", "householder", "sklearn", "refined", "cgs", "numpy-lstsq", "svd", "sweep", "mgs", "givens")
+FEATURED = ("cholesky", "householder", "sklearn", "refined", "cgs", "svd", "numpy", "sweep", "mgs", "givens")
 
 
 def featured_first(run: Run, names: Iterable[str]) -> list[str]:
