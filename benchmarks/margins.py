@@ -1,6 +1,6 @@
 """How near the solvers come to what their promises allow, for each quantity, over many shapes and seeds.
 
-python benchmarks/margins.py [--seeds 3] [--shapes 7x3 200x20] [--solvers householder givens] [--suite quick]
+python benchmarks/margins.py [--seeds 1 2] [--shapes own 7x3 200x20] [--solvers householder givens] [--suite quick]
 """
 
 import argparse
@@ -20,7 +20,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", default="quick")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--shapes", nargs="+", default=[None, "2x2", "7x3", "45x14", "1500x4"])
+    parser.add_argument("--shapes", nargs="+", default=["own", "2x2", "7x3", "45x14", "1500x4"])
     parser.add_argument("--solvers", nargs="+", default=SOUND.split())
     parser.add_argument("--dtype")
     options = parser.parse_args()
@@ -28,7 +28,7 @@ def main():
     nearest, judged, failures = defaultdict(lambda: (0, "", "")), Counter(), defaultdict(list)
     for shape in options.shapes:
         for seed in options.seeds:
-            for case in load_suite(options.suite, shape, options.dtype, replicates=1, seed=seed):
+            for case in load_suite(options.suite, None if shape == "own" else shape, options.dtype, replicates=1, seed=seed):
                 for solve in grade(case, solvers).solves:
                     for record in solve.records:
                         share = record.error / record.allowed if record.allowed and record.bound else 0
