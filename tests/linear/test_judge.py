@@ -62,6 +62,7 @@ def faults(case, solvers):
 @pytest.mark.parametrize("shape", ["1x1", "2x2", "7x3", "4x9", "45x14", "1500x4"])
 def test_sound_solvers_pass_at_every_shape(shape):
     cases = [c for c in load_suite("quick", shape=shape, replicates=1, seed=11) if c.family in LEAST_SQUARES]
+    cases = cases[:: 1 if shape in ("1x1", "7x3") else 2]  # benchmarks/margins.py runs them all
     assert [fault for case in cases for fault in faults(case, SOUND + OUTSIDERS)] == []
 
 

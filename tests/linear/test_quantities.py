@@ -209,3 +209,34 @@ def test_the_rowwise_promise_is_judged_where_the_columns_look_dependent(log10_ra
     X, heavy = problem.X.copy(), np.argsort(problem.weights)[-2:]
     X[heavy[0]] = X[heavy[1]]
     assert graded(Problem(X, problem.y, needs=problem.needs), "householder-sorted")[0].outcome == "unjudged"
+
+
+def test_a_cut_that_only_the_units_call_for_is_not_excused_by_a_scaled_cutoff():
+    def lstsq(X, y):
+        return np.linalg.lstsq(X, y, rcond=1e-15)[0]
+
+    declared = (solver(lstsq, promise="normwise", rank_cutoff=1e-15, scaled_cutoff=scaled) for scaled in (True, False))
+    strict, lenient = graded(make_case("offset", (30, 2), log10_offset=7, clock="seconds"), *declared)
+    assert (strict.records[0][4:6], lenient.outcome) == (("silent", "cut to rank 1 of 2"), "unjudged")
+
+
+def test_an_absolute_tolerance_and_hidden_double_precision_are_named():
+    def absolute(X, y):
+        return kappa2.Fit(X[0] * 0, rank=(linalg.svdvals(X) > 1e-5).sum())
+
+    def in_double(X, y):
+        return HOUSEHOLDER(np.float64(X), np.float64(y)).coef.astype(X.dtype)
+
+    assert "absolute tolerance" in graded(make_case("magnitude", (30, 3), reach=-0.1), absolute)[0].records[0].reason
+    solves = graded(make_case("graded", (40, 5), "float32", log10_kappa=4), in_double, "householder")
+    assert ["higher precision" in solve.records[0].reason for solve in solves] == [True, False]
+
+
+def test_a_sketch_makes_the_number_of_steps_independent_of_kappa():
+    easy, hard = (make_case("graded", (600, 30), log10_kappa=k, residual=0.1).build() for k in (0, 6))
+
+    def growth(name):
+        return kappa2.get_solver(name)(hard.X, hard.y).iterations / kappa2.get_solver(name)(easy.X, easy.y).iterations
+
+    assert growth("sketch") < 1.5
+    assert min(growth("lsqr"), growth("lsmr")) > 10

@@ -149,3 +149,11 @@ def test_later_edits_of_the_data_change_nothing():
     reference = kappa2.reference(X, y)
     X[:], y[:] = 7, 0
     assert list(reference.residuals) == [-2, -2, 2, 2]
+
+
+def test_sequential_sums_of_squares_with_many_columns():
+    problem = make_case("graded", (70, 60), log10_kappa=6, residual=0.5).build()
+    falls = kappa2.reference(problem.X, problem.y).sequential_ss
+    for j in (1, 14, 15, 29, 30, 59):
+        before, after = (exact(kappa2.reference(problem.X[:, :k], problem.y).rss) for k in (j, j + 1))
+        assert agree([falls[j]], [before - after], digits=19)  # the difference has no more

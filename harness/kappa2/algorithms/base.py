@@ -124,7 +124,7 @@ def warn_if_singular(R: Array, n: int, squared: bool = False) -> None:
         return
     # The cheap 1-norm estimate clears most matrices; it can be off by a factor of about p.
     # R is its own LU factorisation; SciPy wraps `trcon` only from 1.15.
-    if get_lapack_funcs("gecon", (R,))(np.triu(R), np.abs(R).sum(axis=0).max())[0] < 10 * len(R) * level:
+    if get_lapack_funcs("gecon", (R,))(R, np.abs(R).sum(axis=0).max())[0] < 10 * len(R) * level:
         sigma = svdvals(R, check_finite=False)
         if sigma[-1] < level * sigma[0]:
             warnings.warn("the columns are dependent to working precision", LinAlgWarning, stacklevel=2)
