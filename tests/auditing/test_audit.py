@@ -117,7 +117,11 @@ def test_endometrial_has_its_published_fit():
     audit = exactly(shared("data", "glm", "endometrial.csv"), "HG ~ NV + PI + EH", family="binomial")
     assert list(map(float, audit.coef)) == pytest.approx([4.3045178, np.inf, -0.0421834, -2.9026056], abs=1e-7)
     assert float(audit.anova[-1].squares) == pytest.approx(55.393, abs=1e-3)
-    assert "NV = 2.92927" in audit.advice[0]  # Heinze and Schemper give 2.93
+
+
+def test_the_advice_under_separation_has_the_published_firth_estimate():
+    advice = exactly(shared("data", "glm", "sex2.csv"), "case ~ .", family="binomial").advice[0]
+    assert float(re.search(r"dia = (\d\.\d+)", advice)[1]) == pytest.approx(3.0959, abs=2e-4)
 
 
 def test_grouped_counts_fit_as_their_rows_would():
