@@ -28,7 +28,9 @@ def main():
     nearest, judged, failures = defaultdict(lambda: (0, "", "")), Counter(), defaultdict(list)
     for shape in options.shapes:
         for seed in options.seeds:
-            for case in load_suite(options.suite, None if shape == "own" else shape, options.dtype, replicates=1, seed=seed):
+            for case in load_suite(
+                options.suite, None if shape == "own" else shape, options.dtype, replicates=1, seed=seed
+            ):
                 for solve in grade(case, solvers).solves:
                     for record in solve.records:
                         share = record.error / record.allowed if record.allowed and record.bound else 0

@@ -1,6 +1,6 @@
 """The folder of a run: a new one, never an earlier run's, and one writer at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
@@ -28,11 +28,12 @@ def new_folder(name: str) -> Path:
     return folder
 
 
-def require_free(folder: Path) -> None:
-    for name in OUTPUTS:
+def require_free(folder: Path, files: Sequence[str] = OUTPUTS, otherwise: str = "") -> None:
+    for name in files:
         if (folder / name).exists():
-            finish = ", or finish that run with --resume" if name == FILE_NAME else ""
-            raise InputError(f"{folder} already holds {name} from an earlier run. Choose another --out{finish}.")
+            raise InputError(
+                f"{folder} already holds {name} from an earlier run. Choose another --out{otherwise if name == FILE_NAME else ''}."
+            )
 
 
 @contextmanager

@@ -153,7 +153,7 @@ def run_into(
         with locked(folder):
             resume = resume and (folder / FILE_NAME).exists()
             if not resume:
-                require_free(folder)
+                require_free(folder, otherwise=", or finish that run with --resume")
             try:
                 with open_run(folder, writable=True) if resume else create_run(folder / FILE_NAME) as run:
                     if not resume:

@@ -7,7 +7,7 @@ from typer import Option
 
 Solvers = Annotated[
     list[str] | None,
-    Option("--solver", help="A built-in name, module:function or file.py:function. Repeatable.", metavar="SOLVER"),
+    Option("--solver", help="A name, module:function, file.py:function or cmd:PROGRAM. Repeatable.", metavar="SOLVER"),
 ]
 Suite = Annotated[str | None, Option(help="A suite's name, or a TOML file.", metavar="NAME|FILE")]
 Problems = Annotated[list[Path] | None, Option(help="A file or folder of problems. Repeatable.")]

@@ -1,10 +1,10 @@
 """Watching a running task from outside, for a solve that takes too long or eats memory."""
 
 from dataclasses import dataclass, replace
-from signal import strsignal
 from time import monotonic
 from typing import Any
 
+from kappa2.external.process import ending
 from kappa2.record import Failure
 from kappa2.runner.processes import kill_worker, resident_bytes
 from kappa2.runner.worker import CASE, PROCESS, SLOT_SIZE, SOLVER, STARTED, Task, after_failure
@@ -49,8 +49,7 @@ class Watched:
 
     def recover(self, exit_code: int, solvers: list[str]) -> list[Task]:
         """The tasks that finish this one, now that its worker is gone."""
-        death = f"killed by signal {-exit_code}: {strsignal(-exit_code)}" if exit_code < 0 else None
-        state, failure = self.stopped or (self._state(), Failure("crashed", death or f"exited with status {exit_code}"))
+        state, failure = self.stopped or (self._state(), Failure("crashed", ending(exit_code)))
         if state[PROCESS]:
             kill_worker(int(state[PROCESS]))  # what its solvers started
         if state[STARTED]:
