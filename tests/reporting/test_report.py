@@ -1,9 +1,11 @@
 import csv
 import io
 import re
+import sqlite3
 import statistics
 import sys
 import tracemalloc
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -66,6 +68,15 @@ def test_a_rank_cutoff_is_not_taken_for_kappa_squared():
 def test_advice_does_not_hide_a_silent_failure_in_another_regime(make_run):
     well = blocks_of(make_run(["stable", "liar"]))["Findings"][1].text
     assert re.match("Well conditioned: liar .* fails silently elsewhere; stable is the fastest that never does", well)
+
+
+def test_a_run_without_times_calls_no_solver_the_fastest(make_run):
+    folder = make_run(["stable", "slow"], draws=1)
+    with closing(sqlite3.connect(folder / "run.sqlite")) as db, db:
+        db.execute("UPDATE solves SET seconds = NULL")
+    found = blocks_of(folder)
+    assert "is one of 2 that keep" in found["Findings"][1].text
+    assert rows(found["Which solver to use"])["well conditioned"][2:4] == ["–", "–"]
 
 
 def test_a_cell_shows_the_loss_and_leads_to_its_worst_case(make_run):

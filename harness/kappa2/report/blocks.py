@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 MOST_DIGITS = 17  # shown for an error of zero
 LONG_TABLE = 14  # rows
+FEW_SOLVERS = 10  # with more on least squares, the terminal gets only the first section
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Section:
     order: int
     title: str
     blocks: Callable[[Run], Iterable[Block]]
-    in_terminal: bool = False  # unless one of its tables is long
+    in_terminal: bool = False  # unless the run has many solvers, or one of the tables is long
 
 
 def section(order: int, title: str, in_terminal: bool = False) -> Callable[[Callable[[Run], Iterable[Block]]], Section]:
@@ -105,10 +106,13 @@ def build_report(run: Run) -> Report:
     if not meta["complete"]:
         lead += " The run was stopped before its end."
     sections = sorted(discover("kappa2.report.sections", Section), key=lambda each: each.order)
-    filled = []
+    linear = run.query("SELECT 1 FROM cases WHERE model = 'gaussian' LIMIT 1").fetchone()
+    crowded = linear and len(run.solvers) > FEW_SOLVERS
+    filled: list[tuple[Section, Sequence[Block]]] = []
     for each in sections:
         if blocks := list(each.blocks(run)):
-            short = not any(isinstance(block, Table) and block.long for block in blocks)
+            long = any(isinstance(block, Table) and block.long for block in blocks)
+            short = not filled or not (crowded or long)
             filled.append((replace(each, in_terminal=each.in_terminal and short), blocks))
     return Report(f"kappa2 report: {meta['suite']['name']}", lead, filled)
 

@@ -79,11 +79,15 @@ def by_family(run: Run) -> Tallies:
 
 @lru_cache(maxsize=1)
 def faults(run: Run) -> Tallies:
-    """The records that are silent, crashed or timed out, by solver and family."""
+    """The records that are silent, crashed or timed out, by solver and family.
+
+    Wrong coefficients make the plainest example, so their excess is weighted to exceed any other.
+    """
     return _tallies(
         run,
-        f"""SELECT model, solver, family, verdict, count(*), max({EXCESS}), solve, quantity FROM {SCORES}
-            WHERE outcome IN {FAULTS} AND verdict = outcome GROUP BY 1, 2, 3, 4""",
+        f"""SELECT model, solver, family, verdict, count(*), max(iif(quantity = 'coef', 1e20, 1) * {EXCESS}), solve,
+                   quantity
+            FROM {SCORES} WHERE outcome IN {FAULTS} AND verdict = outcome GROUP BY 1, 2, 3, 4""",
     )
 
 

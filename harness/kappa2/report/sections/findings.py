@@ -77,7 +77,8 @@ def _advice(regime: Regime) -> str:
         return f"{opening} no solver always keeps the attainable accuracy{closest}."
     time = " ({} at {:,}×{})".format(show_seconds(best.seconds), *regime.shape) if best.seconds else ""
     keepers = 1 + sum(each.kept == each.taken for each in others)
-    place = "" if not others else "alone " if keepers == 1 else f"is the fastest of {keepers} that "
+    rank = "the fastest" if best.seconds else "one"
+    place = "" if not others else "alone " if keepers == 1 else f"is {rank} of {keepers} that "
     verb = "keep" if keepers > 1 else "keeps"
     return f"{opening} {best.solver}{time} {place}{verb} the attainable accuracy, on {_all(best.taken)}."
 
@@ -120,16 +121,16 @@ def choice(run: Run) -> Iterator[Block]:
     for regime in regimes(run):
         best = regime.standings[0]
         equals = [each.solver for each in regime.standings[1:] if each.kept * best.taken == best.kept * each.taken]
-        time = show_seconds(best.seconds) if best.seconds else "–"
+        timing = [show_seconds(best.seconds), "{:,}×{}".format(*regime.shape)] if best.seconds else ["–", "–"]
         if best.kept:
-            shape, kept = "{:,}×{}".format(*regime.shape), f"{best.kept:,} of {best.taken:,}"
-            rows.append([regime.title, best.solver, kept, time, shape, listed(equals) if equals else "–"])
+            kept = f"{best.kept:,} of {best.taken:,}"
+            rows.append([regime.title, best.solver, kept, *timing, listed(equals) if equals else "–"])
     if rows:
         yield Table(
             f"The fastest of the solvers that most often keep the attainable accuracy: coefficients within {NEAR} "
             "times the bound, and no silent failure of any quantity, on problems that allow a correct digit. Well "
             f"conditioned is κ ≤ {WELL_CONDITIONED} with columns scaled; a close fit is κ‖r‖/‖y‖ ≤ 1.",
-            ["Regime", "Solver", "Kept on", "Time", "At", "As accurate, but slower"],
+            ["Regime", "Solver", "Kept on", "Time", "At", "As accurate"],
             rows,
             numeric=[2, 3, 4],
         )

@@ -26,7 +26,7 @@ MEASURES: dict[str, Callable[[float], str]] = {"time": show_seconds, "peak memor
 
 def _decades(label: str, logs: list[float], show: Callable[[float], str]) -> Axis:
     low, high = min(logs) - 0.15, max(logs) + 0.15
-    factors = (1, 2, 5) if high - low < 1.4 else (1,)
+    factors = (1, 2, 5) if high - low < 1.4 else (1, 3) if high - low < 2.1 else (1,)
     if high - low < 0.8:
         low, high = low - 0.25, high + 0.25
     powers = range(floor(low), ceil(high) + 1, ceil((high - low) / 4.5))
@@ -136,7 +136,7 @@ def scaling(run: Run) -> Iterator[Block]:
     )
     fitted = {name: [exponent(by_solver.get(name, {})) for by_solver in curves.values()] for name in names}
     yield Table(
-        f"Exponents, fitted on the {FITTED_SIZES} largest sizes at most. A dense solver tends to 1 in n and 2 in p.",
+        f"Exponents, fitted on the {FITTED_SIZES} largest sizes at most. Dense time tends to n¹p², memory to n¹p¹.",
         ["Solver", *(f"{measure.capitalize()} in {varied}" for measure, varied, _ in curves)],
         [[name, *("–" if value is None else f"{value:.2f}" for value in row)] for name, row in fitted.items()],
         numeric=range(1, len(curves) + 1),

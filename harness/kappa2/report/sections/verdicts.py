@@ -35,7 +35,7 @@ def troubles(run: Run) -> Iterator[Block]:
            AND (outcome IN ('crashed', 'timeout') OR (covered AND outcome IN ('flagged', 'refused')))
            GROUP BY solver, outcome"""
     )
-    rows = [[solver, outcome, f"{number:,}", f"{why}. {case_id}"] for solver, outcome, number, case_id, why in found]
+    rows = [[solver, outcome, f"{number:,}", f"{why} ({case_id})"] for solver, outcome, number, case_id, why in found]
     if rows:
         caption = "Crashes and time-outs, and errors or warnings on problems that the solver's promise covers."
         yield Table(caption, ["Solver", "Verdict", "Problems", "Example"], rows, numeric=[2], secondary=True)
