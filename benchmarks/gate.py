@@ -156,7 +156,7 @@ def detections(pairs):
         for solver in (*SOLVERS, "normal_equations"):
             before = first[solver].baseline
             cells = before.cells.get("graded", {})
-            # Two digits can be lost where the promise covers the problem, and the baseline holds two.
+            # Two digits can be lost only where the baseline holds two.
             levels = [
                 level
                 for level in LEVELS

@@ -157,6 +157,14 @@ def test_two_digits_at_one_level_are_caught_and_placed(gate):
     assert "coef lost 2.0 digits at log10_kappa 4" in said(gate("sound", "one level"))["graded"]
 
 
+def test_digits_are_compared_where_nothing_is_promised(run):
+    now = measure(run, "modest")
+    beyond = [row.verdict == "unjudged" and "log10_kappa:10" in row.case_id for row in now.rows]
+    rows = [row._replace(error=row.error * 100) if hit else row for row, hit in zip(now.rows, beyond, strict=True)]
+    (found,) = findings(replace(now, rows=rows), now.baseline)
+    assert found.text.startswith("coef lost 2.0 digits at log10_kappa 10")
+
+
 def test_gained_digits_pass_and_are_reported(gate):
     result = gate("one level", "sound")
     assert result.passed

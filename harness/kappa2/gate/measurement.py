@@ -55,6 +55,17 @@ class Row(NamedTuple):
         return self.error is not None and self.allowed != inf and bool(self.covered)
 
     @property
+    def comparable(self) -> bool:
+        """Whether its digits are held against a baseline.
+
+        At full rank they are, even where nothing is promised. A failure at short rank is all or
+        nothing, and is counted instead.
+        """
+        if self.short_rank or self.bound == 0:
+            return self.measured and not (self.short_rank and self.fails)
+        return self.error is not None
+
+    @property
     def short_rank(self) -> bool:
         return self.rank is not None and self.rank < self.p
 
@@ -110,11 +121,8 @@ class Draws:
 
     @cached_property
     def measured(self) -> dict[str, list[Row]]:
-        """The quantities that every draw has, so that two means are always over the same problems.
-
-        A failure at short rank is all or nothing, and is counted instead.
-        """
-        usable = (row for row in self.rows if row.measured and not (row.short_rank and row.fails))
+        """The quantities that every draw has, so that two means are always over the same problems."""
+        usable = (row for row in self.rows if row.comparable)
         return {
             q: rows for q, rows in grouped(usable, lambda row: row.quantity).items() if len(rows) == len(self.solves)
         }

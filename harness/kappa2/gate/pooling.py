@@ -123,8 +123,10 @@ def _finding(status: Status, pool: Pool, quantities: list[str]) -> Finding:
         text += f"; likewise {listed(others)}"
     if status != "failed":
         return Finding(status, pool.family, text)
-    example = telling([row for c in pool.changes if c.loss >= pool.loss - 1e-9 for row in c.draws.measured[c.quantity]])
-    cause = _pattern(pool.changes) if SYMPTOM.search(example.reason) else cause_of(example.reason)
+    rows = [row for c in pool.changes if c.loss >= pool.loss - 1e-9 for row in c.draws.measured[c.quantity]]
+    example = telling([row for row in rows if row.measured] or rows)
+    named = example.fails and not SYMPTOM.search(example.reason)  # the reason of an unjudged record is an excuse
+    cause = cause_of(example.reason) if named else _pattern(pool.changes)
     return Finding(status, pool.family, text, example, cause)
 
 

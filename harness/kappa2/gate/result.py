@@ -88,7 +88,8 @@ class Result:
         counts = [f"{len(self.having(status))} {status}" for status in get_args(Status) if self.having(status)]
         return (
             f"{'PASSED' if self.passed else 'FAILED'}: {self.solver} against {self.against}. "
-            f"Judged on {judged:,} of {counted(problems, 'problem')}{'; ' * bool(counts)}{', '.join(counts)}."
+            f"Judged on {judged:,} of {counted(problems, 'problem')}."
+            + (f" Findings: {', '.join(counts)}." if counts else "")
         )
 
     def table(self) -> Table:
