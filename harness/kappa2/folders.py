@@ -31,9 +31,8 @@ def new_folder(name: str) -> Path:
 def require_free(folder: Path, files: Sequence[str] = OUTPUTS, otherwise: str = "") -> None:
     for name in files:
         if (folder / name).exists():
-            raise InputError(
-                f"{folder} already holds {name} from an earlier run. Choose another --out{otherwise if name == FILE_NAME else ''}."
-            )
+            hint = otherwise if name == FILE_NAME else ""
+            raise InputError(f"{folder} already holds {name} from an earlier run. Choose another --out{hint}.")
 
 
 @contextmanager

@@ -236,3 +236,9 @@ def test_a_promise_covers_only_what_it_can_answer():
 def test_weights_are_not_dropped_for_a_solver_that_cannot_take_them():
     weighted = Problem(EASY.build().X, EASY.build().y, needs={"weights": np.arange(40.0)})
     assert graded(weighted, lambda X, y, **ignored: lapack_qr(X, y))[0].outcome == "unsupported"
+
+
+def test_the_drift_of_a_long_sum_of_nearly_equal_terms_is_no_fault():
+    for draw in range(3):
+        case = make_case("offset", (60_000, 3), "float32", draw=draw, within="y", log10_offset=3)
+        assert faults(case, ["cholesky", "sweep"]) == []

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
@@ -152,3 +153,19 @@ def test_kappa_agrees_with_a_high_precision_svd(family, shape):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(kappa2.InputError, match=message):
         kappa2.reference(*arguments)
+
+
+def test_tall_data_is_not_copied_and_an_edit_cannot_give_a_wrong_value():
+    X = np.random.default_rng(0).integers(1, 9, (300_000, 4)).astype(float)
+    y = X[:, 0] * 3
+    tracemalloc.start()
+    kept, edited = kappa2.reference(X, y), kappa2.reference(X, y)
+    assert kept.coef == (3, 0, 0, 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert kept.r2 == 1
+    X[:, 1] = 1
+    assert (edited.coef, kept.sst) == (kept.coef, y @ y)
+    with pytest.raises(kappa2.InputError, match="has been changed"):
+        float(edited.sst)

@@ -28,13 +28,14 @@ def growth(n: int, p: int) -> float:
     return max(1.0, sqrt(max(n, p * p) / ROWS_WITHOUT_GROWTH))
 
 
-def allowance(u: float, unit: float, tolerance: float = 0) -> float:
-    """The relative perturbation of the data that a promise allows, where `unit` is the one expected.
+def allowance(u: float, n: int, p: int, tolerance: float = 0) -> float:
+    """The relative perturbation of the data that a promise allows.
 
     LAPACK's SVD (xBDSQR) sets to zero what falls below 99u in float64, or 10u in float32, so that
-    much comes on top of the margin: any solver may have an SVD inside.
+    much comes on top of the margin: any solver may have an SVD inside. So does nu/4: a running sum
+    of nearly equal terms rounds the same way at each step, and drifts by about that much.
     """
-    return MARGIN * max(unit, tolerance) + float(max(10, min(100, u**-0.125))) * u
+    return MARGIN * max(u * growth(n, p), tolerance) + (float(max(10, min(100, u**-0.125))) + n / 4) * u
 
 
 class Score(NamedTuple):

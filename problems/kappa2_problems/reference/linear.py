@@ -1,6 +1,7 @@
 """The proven least-squares fit, from the exact Gram matrix of [X y]."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -16,13 +17,14 @@ from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import Exact, to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, solve, to_mpf
 from kappa2_problems.exact.rank import independent_columns
-from kappa2_problems.exact.refinement import Preconditioner, precondition, refine
+from kappa2_problems.exact.refinement import MOST_ROWS_PER_COLUMN, Preconditioner, precondition, refine
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import Numbers, exported, objects
 from kappa2_problems.reference.rows import Data, Rows
 from kappa2_problems.reference.statistics import Statistics
 
 MAX_COLUMNS = 2000  # the Gram matrix has p² big integers, and its solve takes p³ operations on them
+COPIED_ENTRIES = 2**20  # a larger X, if tall, is copied only when a quantity needs its rows
 
 
 class _Given:
@@ -43,11 +45,12 @@ class _Given:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearReference:
-    """Each quantity is proven when it is first read. The data is copied: later edits change nothing."""
+    """Each quantity is proven when it is first read. Later edits to the data cannot make one wrong."""
 
     gram: Exact  # [X y]ᵀ W [X y]
     rows: int  # of positive weight
     data: Data | None = None
+    borrowed: bool = False  # the data is still the caller's, who may change it
     _known: dict[tuple[str, int], Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -55,8 +58,9 @@ class LinearReference:
         X, y, weights = regression(X, y, weights)
         if X.shape[1] > MAX_COLUMNS:
             raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-        data = Data(X.copy(), y.copy(), None if weights is None else weights.copy())
-        return cls(gram(X, y, weights), len(X) if weights is None else int(np.count_nonzero(weights)), data)
+        data, rows = Data(X, y, weights), len(X) if weights is None else int(np.count_nonzero(weights))
+        borrowed = X.size > COPIED_ENTRIES and len(X) > MOST_ROWS_PER_COLUMN * X.shape[1]
+        return cls(gram(*data), rows, data if borrowed else deepcopy(data), borrowed)
 
     @property
     def columns(self) -> int:
@@ -71,7 +75,7 @@ class LinearReference:
 
     @cached_property
     def _preconditioner(self) -> Preconditioner | None:
-        return precondition(self.data.X, self.data.weights) if self.data else None
+        return precondition(self.data.X, self.data.weights) if self.data and not self.borrowed else None
 
     @property
     def rank(self) -> int:
@@ -132,7 +136,7 @@ class LinearReference:
     def without(self, dropped: list[int]) -> "LinearReference":
         """The fit on the other columns."""
         kept = np.delete(np.arange(self.columns + 1), dropped)
-        data = self.data and self.data._replace(X=self.data.X[:, kept[:-1]])
+        data = self.data and self._data._replace(X=self._data.X[:, kept[:-1]])
         return LinearReference(self.gram[np.ix_(kept, kept)], self.rows, data)
 
     # The formulas below run on balls or on rationals, as `matrix` says, in the unit of `gram.ints`.
@@ -238,15 +242,20 @@ class LinearReference:
     def by_row(self) -> Rows:
         return Rows(self, self._data)
 
-    @property
+    @cached_property
     def _data(self) -> Data:
         if self.data is None:
             raise ValueError("this reference was made from a Gram matrix alone, without its rows")
-        return self.data
+        if not self.borrowed:
+            return self.data
+        data = deepcopy(self.data)
+        if (gram(*regression(*data)) - self.gram).ints.any():
+            raise InputError("The data has been changed since its reference was made. Make a new reference.")
+        return data
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickling rounds an mpf to the receiver's precision, so only the integers travel.
-        return LinearReference, (self.gram, self.rows, self.data)
+        return LinearReference, (self.gram, self.rows, self.data and self._data)
 
     def __repr__(self) -> str:
         coef = ", ".join(mp.nstr(value, 30) for value in self.coef)

@@ -109,13 +109,13 @@ class Terms:
 
     @classmethod
     def promised(cls, solver: Solver, n: int, p: int, dtype: Any) -> "Terms":
-        u, unit = roundoff(dtype), cls.attainable(n, p, dtype).epsilon
-        terms = cls("columnwise", allowance(u, unit), cutoff=solver.cutoff(n, p, dtype) * max(2, sqrt(p)))
+        u = roundoff(dtype)
+        terms = cls("columnwise", allowance(u, n, p), cutoff=solver.cutoff(n, p, dtype) * max(2, sqrt(p)))
         if isinstance(solver.promise, str):
             return replace(terms, kind=solver.promise)
         if STOPS_ON.of(solver.conventions) == "objective":
-            return replace(terms, excess=allowance(u, unit, solver.promise))
-        return replace(terms, epsilon=allowance(u, unit, solver.promise))
+            return replace(terms, excess=allowance(u, n, p, solver.promise))
+        return replace(terms, epsilon=allowance(u, n, p, solver.promise))
 
     def singular(self, kappa: float) -> bool:
         """Whether the perturbation, or the cutoff, could take away a direction that the solution needs."""

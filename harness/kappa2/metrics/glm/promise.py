@@ -14,7 +14,7 @@ class Promise:
         self.answer, self.solver = answer, solver
         self.u = roundoff(answer.data.X.dtype)
         self.unit = self.u * growth(*answer.data.X.shape)
-        self.epsilon = allowance(self.u, self.unit)
+        self.epsilon = allowance(self.u, *answer.data.X.shape)
         named = isinstance(solver.promise, str)
         self.kind = solver.promise if named else "columnwise"
         self.tolerance = float(solver.conventions.get("tolerance", DEFAULT_TOLERANCE) if named else solver.promise)

@@ -17,7 +17,7 @@ def terms(solver: Solver, n: int, p: int, dtype: Any) -> tuple[str, float]:
     # A tolerance is a columnwise promise that puts itself in the place of the roundoff.
     kind, tolerance = (solver.promise, 0.0) if isinstance(solver.promise, str) else ("columnwise", solver.promise)
     u = roundoff(dtype)
-    return kind, allowance(u, u * growth(n, p), tolerance)
+    return kind, allowance(u, n, p, tolerance)
 
 
 def cutoff(solver: Solver, n: int, p: int, dtype: Any) -> float:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kappa2.metrics import allowance, growth, roundoff
+from kappa2.metrics import allowance, roundoff
 from kappa2.metrics.linear.answer import Answer, norm
 from kappa2_problems.model import Array
 from kappa2_problems.reference.conditioning import root_norm, sandwich
@@ -42,7 +42,7 @@ def rowwise(answer: Answer) -> Rowwise | None:
     exact = np.ldexp(np.abs(reference.by_row.weighted_residuals.astype(np.float64)), -answer.y_power)
     # The perturbation leaves residuals of its own, (I − H) f, even where the exact ones are zero.
     u = roundoff(answer.problem.X.dtype)
-    residuals = exact + allowance(u, u * growth(answer.n, answer.p)) * reach * norm(reach * f)
+    residuals = exact + allowance(u, answer.n, answer.p) * reach * norm(reach * f)
     by_f = sandwich(reference, answer.problem, f)
     gain = c.inverse / c.relative_norms * norm(sizes * residuals)
     coef = root_norm(by_f) + root_norm(gain @ gain.T)
