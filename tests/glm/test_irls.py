@@ -103,3 +103,19 @@ def test_options_and_bad_input():
         fit(X, y)
     with pytest.raises(kappa2.InputError, match="start must have"):
         fit(X, y, family="poisson", start=[0])
+    with pytest.raises(kappa2.InputError, match="max_iterations must be"):
+        fit(X, y, family="poisson", max_iterations="many")
+
+
+def test_a_valid_start_is_found_without_an_intercept():
+    """The offset puts a mean above 1 at β = 0, and least squares on the link of y does not bring it back."""
+    X, y, offset = np.array([[1.0], [10], [10], [10]]), np.full(4, 0.5), np.array([3.0, 0, 0, 0])
+    fit = kappa2.get_solver("irls-limit")(X, y, link="log", offset=offset)
+    exact = kappa2.reference(X, y, family="binomial", link="log", offset=offset)
+    assert fit.converged
+    assert fit.coef == pytest.approx([float(exact.coef[0])], rel=1e-8)
+
+
+def test_no_convergence_is_claimed_where_no_mean_is_valid():
+    fit = kappa2.get_solver("irls-limit")([[1.0], [0]], [0, 0], link="log", offset=[0, 1.0])
+    assert not fit.converged

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import epsilon
+from kappa2.algorithms.base import column_powers, epsilon
 from kappa2.algorithms.irls.loop import Inner, Loss, Path, irls, weighted_step
 from kappa2.algorithms.irls.losses import OF_MEAN, Deviance
 from kappa2.fit import Fit
@@ -38,6 +38,8 @@ def glm_algorithm(name: str, summary: str, method: Method, iterations: int = MAX
     ) -> Fit:
         data = glm_data(X, y, family, link, weights, offset)
         data = data.astype(np.float32 if data.X.dtype == data.y.dtype == np.float32 else np.float64)
+        if not isinstance(max_iterations, int | np.integer) or max_iterations < 0:
+            raise InputError(f"max_iterations must be a whole number, 0 or more, not {max_iterations!r}.")
         if start is not None:
             start = numbers("start", start).astype(data.X.dtype)
             if start.shape != data.X.shape[1:]:
@@ -101,8 +103,24 @@ class Variant:
         if not reached <= loss(constant).objective:
             other = self.inner(X, constant)
             if not reached <= loss(X @ other.coef).objective:
-                return Path([other.coef], [other.rank])
+                coef, rank = other.coef, other.rank
+        if not np.isfinite(loss(X @ coef).objective) and (inside := _valid_point(data, abs(link(mean)))) is not None:
+            return Path([inside], [None])
         return Path([coef], [rank])
+
+
+def _valid_point(data: GlmData, depth: float) -> Array | None:
+    """Coefficients that put every η inside its range, by up to `depth`. Without an intercept no constant does that."""
+    sign = 1 if data.link in POWER_LINKS else -((data.family, data.link) == ("binomial", "log"))
+    if not sign or not 0 < depth < np.inf:
+        return None
+    from scipy.optimize import linprog
+
+    powers, p = column_powers(data.X), data.X.shape[1]
+    # Maximise t, subject to sign × η / depth ≥ t in every row.
+    A = np.column_stack([-sign * np.ldexp(data.X, -powers), np.ones(len(data.y))])
+    found = linprog(-np.eye(p + 1)[p], A, sign * data.offset / depth, bounds=[(None, None)] * p + [(0, 1)])
+    return np.ldexp(found.x[:p] * depth, -powers).astype(data.X.dtype) if found.success and found.x[p] > 0 else None
 
 
 @np.errstate(all="ignore")

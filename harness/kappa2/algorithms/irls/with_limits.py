@@ -111,7 +111,7 @@ def _limit(data: GlmData, start: Array | None, iterations: int) -> Fit:
     else:
         none = np.zeros(0, dtype=data.X.dtype)
         deviance = Deviance(rest)(np.zeros_like(rest.y)).objective
-        fit = Fit(none, se=none, converged=True, iterations=0, deviance=deviance)
+        fit = Fit(none, se=none, converged=bool(np.isfinite(deviance)), iterations=0, deviance=deviance)
     limits = scatter(limits.astype(data.X.dtype), kept, p)
     finite = limits == 0
     found: dict[str, Any] = {"rank": len(kept), "separated": bool(boundary.any()), "boundary": boundary}
