@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.tables.arrays import from_arrays
 from kappa2_problems.tables.design import FileOptions
 from kappa2_problems.tables.formula import from_formula
 
@@ -255,3 +256,61 @@ def test_a_model_past_the_limits_is_refused_before_it_is_built(formula, message)
     ids = np.arange(300_000)
     with pytest.raises(InputError, match=message):
         from_formula({"id": ids, "a": ids % 900, "b": ids % 800, "y": ids / 2}, formula)
+
+
+@pytest.mark.parametrize("row", ["{y},{x},{note}", "{note},{y},{x}", "{y},{note},{x}"])
+def test_rows_between_two_ditto_marks_are_not_lost(design, row):
+    def file(*notes):
+        lines = [row.format(y=k * k, x=k, note=note) for k, note in enumerate(notes)]
+        return "\n".join([row.format(y="y", x="x", note="note"), *lines, ""])
+
+    with pytest.raises(InputError, match="a quote on line 3 is closed only on line 5"):
+        design(file("wet", '"', "dry", '"', "wet", "dry"), "y ~ x")
+    for note in ('"one, two, three\nfour"', '"one\ntwo, three, four"', '"one, two\nthree, four"'):
+        assert design(file("wet", note, "dry"), "y ~ x").numbers.y.tolist() == [0, 1, 4]
+
+
+def test_a_series_in_another_order_is_not_paired_by_position():
+    frame = pd.DataFrame({"y": [1.0, 2, 4], "x": [3.0, 1, 2], "w": [1.0, 2, 3]})
+    ordered = frame.sort_values("x")
+    with pytest.raises(InputError, match="weights has the data's row labels in another order"):
+        from_formula(ordered, "y ~ x", frame.w)
+    with pytest.raises(InputError, match="y has the data's row labels in another order"):
+        from_arrays(ordered[["x"]], frame.y)
+    assert from_formula(ordered, "y ~ x", ordered.w).numbers.weights.tolist() == [2, 3, 1]
+
+
+def test_durations_are_not_read_in_their_storage_unit():
+    with pytest.raises(InputError, match="holds durations"):
+        from_formula({"y": [1, 2, 4], "x": pd.to_timedelta([1, 2, 3], "D")}, "y ~ x")
+
+
+def test_a_power_that_does_nothing_is_pointed_out(design):
+    assert any("write I(größe**2)" in note for note in design(CLEAN, "y ~ größe + größe^2").notes)
+    assert not any("power" in note for note in design(CLEAN, "y ~ (größe + g)**2 + I(größe**2)").notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "formula", "remedy"),
+    [
+        (CLEAN, "y ~ factor(g)", "Write C(column)"),
+        (CLEAN, "y ~ g + offset(größe)", "Pass --offset"),
+        (CLEAN, "cbind(y, größe) ~ g", "successes + failures"),
+        ('"y"\t"x"\n"1"\t2\t3\n"2"\t4\t4\n', "y ~ x", "give that column a name"),
+        ("y x\n1 2\n3 5\n", "y ~ x", "--delimiter ' '"),
+    ],
+)
+def test_habits_from_r_get_their_remedy(design, content, formula, remedy):
+    with pytest.raises(InputError, match=re.escape(remedy)):
+        design(content, formula)
+
+
+def test_a_block_of_summary_rows_is_not_data(design):
+    with pytest.raises(InputError, match=r"line 7 \('Mean'\) looks like a row of totals"):
+        design(CLEAN + "\n1.6,Mean,314\n2.8,Std. dev.,624\n4,N,4\n")
+    assert len(design(CLEAN + "1,Average,3\n2,Good,6\n").numbers.y) == 6
+
+
+def test_values_past_the_last_name_are_pointed_out(design):
+    assert any("past the last name" in note for note in design("y,x,,\n1,5,2,5\n2,5,3,1\n", "y ~ x").notes)
+    assert not design("y,x,\n1,5,checked\n2,6,\n", "y ~ x").notes

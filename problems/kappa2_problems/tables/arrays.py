@@ -7,10 +7,12 @@ import numpy as np
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.model import Array
-from kappa2_problems.tables.design import Change, Design, Numbers, check_size, complete_rows
+from kappa2_problems.tables.design import Change, Design, Numbers, check_size, complete_rows, require_same_index
 
 
 def from_arrays(X: Any, y: Any, weights: Any = None, offset: Any = None) -> Design:
+    given = {"y": y, "weights": weights, "offset": offset}
+    require_same_index(X, given)
     labels = getattr(X, "columns", None)
     if len(getattr(X, "shape", ())) == 2:
         check_size(*X.shape)  # before a sparse matrix is filled in
@@ -18,7 +20,6 @@ def from_arrays(X: Any, y: Any, weights: Any = None, offset: Any = None) -> Desi
     if X.ndim != 2 or not X.shape[1]:
         raise InputError(f"X must have two dimensions, rows by columns, but its shape is {X.shape}.")
     check_size(*X.shape)
-    given = {"y": y, "weights": weights, "offset": offset}
     vectors = {name: _vector(name, values, len(X)) for name, values in given.items() if values is not None}
     missing = {"X": np.isnan(X).any(axis=1)} | {name: np.isnan(values) for name, values in vectors.items()}
     kept, notes = complete_rows(missing, len(X))

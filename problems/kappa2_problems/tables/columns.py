@@ -49,6 +49,8 @@ def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
         return Column(cells.to_pandas())
     if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return Column(_series(cells))
+    if pa.types.is_duration(kind) and not categories_wanted:  # its text would be a count of the storage unit
+        raise InputError(f"The column {table.header[at]!r} holds durations. Convert it to a number of days or seconds.")
     try:
         text = cells.cast(pa.large_string())
     except pa.ArrowException:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +70,20 @@ def check_size(rows: int, columns: int, cause: str = "") -> None:
         raise InputError(
             f"The model would have {rows:,} rows × {columns:,} columns; the limit is {MAX_ENTRIES:,} entries.{cause}"
         )
+
+
+def require_same_index(data: Any, beside: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which is wrong for a pandas Series that has the data's labels in another order."""
+    index: Any = getattr(data, "index", None)
+    for name, values in beside.items() if hasattr(index, "equals") else ():
+        other: Any = getattr(values, "index", None)
+        if (
+            hasattr(other, "equals")
+            and len(other) == len(index)
+            and not index.equals(other)
+            and index.isin(other).all()
+        ):
+            raise InputError(f"{name} has the data's row labels in another order. Reindex it, or pass it as an array.")
 
 
 def complete_rows(missing: Mapping[str, Array], rows: int) -> tuple[Array, list[str]]:

@@ -21,6 +21,11 @@ from kappa2_problems.tables.design import MAX_COLUMNS
 
 FUNCTIONS = {**TRANSFORMS, "sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "log1p": np.log1p}
 BASES = ("poly", "bs", "cr", "cs", "cc")  # these make as many columns as their degree or df asks for
+FROM_R = {
+    "factor": "Write C(column).",
+    "cbind": "Write 'successes + failures' on the left of ~.",
+    "offset": "Pass --offset, as in --offset 'log(exposure)'.",
+}
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,8 @@ class _Binder(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         function, first = ast.unparse(node.func), next(iter(node.args), None)
+        if function in FROM_R:
+            raise InputError(f"{function}() belongs to the formulas of R. {FROM_R[function]}")
         if function == "Q" and isinstance(first, ast.Constant):
             return self.bind(str(first.value))
         sizes = [*node.args[1:2], *(each.value for each in node.keywords if each.arg in ("degree", "df"))]

@@ -14,8 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from kappa2_problems.errors import InputError, lookup
+from kappa2_problems.tables.columns import MISSING
 from kappa2_problems.tables.design import FileOptions, check_size
 from kappa2_problems.tables.grid import Row, from_grid, names_found
+from kappa2_problems.tables.spelling import NUMBER_LIKE
 from kappa2_problems.tables.table import Table, Wanted
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -113,11 +115,26 @@ def _records(stream: TextIO, delimiter: str, quote: str, escape: str | None) -> 
     try:
         for cells in reader:
             start, end = end + 1, reader.line_num
+            if end > start and not cells[-1].endswith("\n") and _swallows_rows(cells, delimiter):
+                raise InputError(
+                    f"a quote on line {start} is closed only on line {end}, but each of those lines looks like "
+                    "a row of data. Remove the quotes, or put the field in quotes and double those inside it."
+                )
             yield start, cells
     except csv.Error as error:
         raise InputError(f"line {end + 1} cannot be split into fields ({error}). Is a quote left open?") from None
     if cells:
         raise InputError(f"a quote on line {start} is never closed.")
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether each line of a record is a whole row with numbers of its own, as between two ditto marks."""
+    numeric = [at for at, cell in enumerate(cells) if NUMBER_LIKE.fullmatch(cell.strip())]
+    rows = [line.split(delimiter) for line in delimiter.join(cells).split("\n") if line.strip()]
+    if not numeric or len(rows) < 2 or any(len(row) != len(cells) for row in rows):
+        return False
+    values = (row[at].strip() for row in rows for at in numeric)
+    return all(NUMBER_LIKE.fullmatch(value) or re.match(MISSING, value) for value in values)
 
 
 def _workbook(path: Path, wanted: Wanted, options: FileOptions) -> Table:

@@ -26,7 +26,15 @@ from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import EXACT_INTEGERS, per_row
 from kappa2_problems.model import Array
 from kappa2_problems.tables.columns import Column, read_column
-from kappa2_problems.tables.design import Change, Design, FileOptions, Numbers, check_size, complete_rows
+from kappa2_problems.tables.design import (
+    Change,
+    Design,
+    FileOptions,
+    Numbers,
+    check_size,
+    complete_rows,
+    require_same_index,
+)
 from kappa2_problems.tables.expressions import Expression, column_expression, python_expression
 from kappa2_problems.tables.files import from_frame, read_table
 from kappa2_problems.tables.table import Table, Wanted
@@ -52,6 +60,7 @@ def from_formula(
     beside = {name: _beside(table, text) for name, text in named.items()}
     model = _parse(formula, table, beside, binomial)
     columns = _columns(table, model.expressions.values())
+    require_same_index(data, extras)
     arrays = {name: per_row(name, value, len(table.lines)) for name, value in extras.items() if name not in named}
     missing = {name: column.values.isna().to_numpy() for name, column in columns.items()}
     kept, dropped = complete_rows(missing, len(table.lines))
@@ -81,7 +90,7 @@ def from_formula(
     used = dict.fromkeys(factor.expr for term in model.terms for factor in term.factors)
     factors = [_describe(text, values[text]) for text in used if _is_factor(values.get(text))]
     spelled = any(column.text is not None for column in columns.values())
-    notes = [*table.notes, *dropped, *_unlabelled_totals(table, columns), *factors, *notes]
+    notes = [*table.notes, *dropped, *_unlabelled_totals(table, columns), *factors, *_idle_powers(formula), *notes]
     variables = {name: series[name].to_numpy() for name in _variables(model, used) if not _is_factor(series[name])}
     response = " + ".join(model.responses)
     return Design(
@@ -245,6 +254,17 @@ def _describe(text: str, value: Any) -> str:
         len(levels) > LEVELS_SHOWN
     )
     return f"{text} is a factor with {len(levels):,} level{'s' * (len(levels) > 1)}: {shown}."
+
+
+def _idle_powers(formula: str) -> list[str]:
+    """A power in a formula crosses terms, and a single one crossed with itself is itself."""
+    tokens = list(tokenize(formula))
+    return [
+        f"Warning: in a formula {base.token}{sign.token}{power.token} is just {base.token}. "
+        f"For a power, write I({base.token}**{power.token})."
+        for base, sign, power in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if sign.token in ("**", "^") and base.kind.value in ("name", "python")
+    ]
 
 
 def _check_finite(name: str, values: Array, place: Callable[[int], str]) -> None:

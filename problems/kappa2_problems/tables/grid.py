@@ -20,6 +20,11 @@ Row: TypeAlias = tuple[int, list[str]]  # its number in the file, and its cells
 TOP_ROWS = 200  # the header is among these, and they show the decimal mark
 BATCH_CELLS = 50_000  # held as Python strings at a time
 TOTALS = re.compile(r"(?i)\s*(grand |sub)?(totale?s?|sum|summe|somme|gesamt|mean|average|合计|合計|итого)\W*")
+# What follows the totals in a block of summary rows.
+STATISTIC = re.compile(
+    r"(?i)\s*(s\.?d|s\.?e\.?m?|st(d|andard)?\.? ?(dev(iation)?|err(or)?)|std|var(iance)?|median|min|max|count|n)\W*"
+)
+SUMMARY_ROWS = 10
 
 
 def from_grid(rows: Iterator[Row], wanted: Wanted, word: str, decimal: str | None, usual_mark: str | None) -> Table:
@@ -37,10 +42,13 @@ def from_grid(rows: Iterator[Row], wanted: Wanted, word: str, decimal: str | Non
     if not positions:  # the caller will name the column that is missing
         return Table(header, {}, np.arange(0), word)
     columns, lines, last = _collect(chain(top[at + 1 :], rows), header, positions, word)
-    _refuse_totals((lines[-1], last), top[at + 1 :], word)
+    _refuse_totals(last, top[at + 1 :], word)
     marks = sure_marks(pa.array([cell.strip() for _, cells in top[at + 1 :] for cell in cells], pa.string()))
     mark = decimal or (usual_mark if not marks else next(iter(marks)) if len(marks) == 1 else None)
     notes = [f"Took {word} {top[at][0]} as the header, and passed over what is above it."] * (at > 0)
+    past = max(at for at, name in enumerate(header) if name) + 1
+    if all(any(map(str.strip, cells[past:])) for _, cells in top[at + 1 :]):
+        notes.append("Warning: the rows have values past the last name. Check that each name is over its own column.")
     return Table(header, columns, lines, word, mark, decimal is not None, notes)
 
 
@@ -86,6 +94,8 @@ def _evened(cells: list[str], header: list[str], place: str) -> list[str]:
     named = max(at for at, name in enumerate(header) if name) + 1
     if len(cells) < named or any(map(str.strip, cells[len(header) :])):
         hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
+        if len(cells) == len(header) + 1:
+            hint += " If each row starts with its name, as R writes them, give that column a name too."
         raise InputError(
             f"the header has {named} fields, but {place} has {len(cells)} (it starts with {cells[0][:40]!r}). {hint}"
         )
@@ -94,25 +104,28 @@ def _evened(cells: list[str], header: list[str], place: str) -> list[str]:
 
 def _collect(
     rows: Iterator[Row], header: list[str], positions: list[int], word: str
-) -> tuple[dict[int, Any], Array, list[str]]:
-    """The columns as Arrow strings, each row's number, and the cells of the last row."""
+) -> tuple[dict[int, Any], Array, list[Row]]:
+    """The columns as Arrow strings, each row's number, and the last rows."""
     check_size(1, len(positions))
     chunks: dict[int, list[Any]] = {at: [] for at in positions}
-    lines, count, last = [], 0, []
+    lines, count, width = [], 0, len(header)
+    last: list[Row] = []
     for numbers, flat in _batches(rows, header, word):
         count += len(numbers)
         if count * len(positions) > MAX_ENTRIES:
             raise InputError(f"the model's columns have more than the limit of {MAX_ENTRIES:,} cells.")
         lines.append(np.array(numbers))
-        last = flat[-len(header) :]
+        ending = range(len(numbers))[-SUMMARY_ROWS:]
+        last = [*last, *((numbers[k], flat[k * width : (k + 1) * width]) for k in ending)][-SUMMARY_ROWS:]
         for at in positions:
-            chunks[at].append(pa.array(flat[at :: len(header)], pa.large_string()))
+            chunks[at].append(pa.array(flat[at::width], pa.large_string()))
     return {at: pa.chunked_array(parts) for at, parts in chunks.items()}, np.concatenate(lines), last
 
 
-def _refuse_totals(last: Row, top: list[Row], word: str) -> None:
-    """A label that other rows have too is a category. The top rows are enough to show that."""
-    number, cells = last
-    for at, cell in enumerate(cells):
+def _refuse_totals(last: list[Row], top: list[Row], word: str) -> None:
+    """In the last row, or above other summary rows. A label that the top rows have too is a category."""
+    for at in range(len(last[-1][1])):
+        number, cells = next((row for row in reversed(last) if not STATISTIC.fullmatch(row[1][at])), last[-1])
+        cell = cells[at]
         if TOTALS.fullmatch(cell) and not any(row[0] != number and row[1][at : at + 1] == [cell] for row in top):
             raise InputError(f"{word} {number} ({cell.strip()!r}) looks like a row of totals. Remove or rename it.")

@@ -56,6 +56,8 @@ class Table:
         listed = ", ".join(repr(other[:60]) for other in names[:LISTED]) + ", …" * (len(names) > LISTED)
         if self.line_word == "line" and any(mark in other for other in names for mark in ",;\t|"):
             hint += " If the columns were split wrongly, name the separator with --delimiter."
+        elif self.line_word == "line" and len(names) == 1 and " " in names[0]:
+            hint += " If spaces separate the columns, pass --delimiter ' '."
         if not all(other.isidentifier() for other in names):
             hint += " In a formula, a name with spaces or symbols goes in `backticks`."
         raise InputError(f"There is no column {name!r}. The columns are: {listed}.{hint}")
