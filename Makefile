@@ -1,4 +1,5 @@
 PYTHON ?= python3
+BENCH ?= track_error|shapes
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -19,7 +20,7 @@ lint: $(READY)
 # Measures the checkout as it stands, and files the results under its last commit.
 asv: $(READY)
 	$(BIN)/asv machine --yes
-	$(BIN)/asv run --python=same --set-commit-hash $$(git rev-parse HEAD)
+	$(BIN)/asv run --python=same --bench '$(BENCH)' --set-commit-hash $$(git rev-parse HEAD)
 	$(BIN)/asv publish
 	$(BIN)/python -m kappa2.history .asv/html
 	@echo "To see the site: $(BIN)/asv preview, and open /accuracy.html"

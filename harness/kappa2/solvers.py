@@ -151,11 +151,11 @@ def _is_fraction(value: Any) -> bool:
 
 
 def _implied_models(plain: Solver) -> tuple[str, ...]:
-    """A function that asks for `family` fits GLMs, and least squares too unless it defaults to a GLM."""
+    """A function that asks for `family` fits GLMs, and least squares too if that is its default."""
     if "family" not in plain.keywords:
         return plain.models
     default = inspect.signature(plain.function).parameters["family"].default
-    return (*plain.models, *GLM_FAMILIES) if plain.keywords["family"] or default == "gaussian" else GLM_FAMILIES
+    return (*plain.models, *GLM_FAMILIES) if default == "gaussian" else GLM_FAMILIES
 
 
 @overload

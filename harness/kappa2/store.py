@@ -119,7 +119,7 @@ def open_run(path: Path, writable: bool = False) -> Iterator[Run]:
     path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no run at {path}.")
-    with closing(sqlite3.connect(path, BUSY_SECONDS)) as connection:
+    with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
         try:
             connection.execute(NO_WAITING if writable else "PRAGMA query_only = ON")
             (version,) = connection.execute("PRAGMA user_version").fetchone()

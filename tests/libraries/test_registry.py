@@ -67,7 +67,7 @@ def test_solvers_are_in_the_order_of_their_groups_with_variants_together():
     ("function", "models"),
     [
         (lambda X, y: 0, ("gaussian",)),
-        (lambda X, y, family: 0, ("gaussian", "binomial", "poisson", "gamma")),
+        (lambda X, y, family: 0, ("binomial", "poisson", "gamma")),
         (lambda X, y, family="gaussian": 0, ("gaussian", "binomial", "poisson", "gamma")),
         (lambda X, y, family="poisson": 0, ("binomial", "poisson", "gamma")),
     ],

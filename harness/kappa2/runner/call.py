@@ -47,7 +47,7 @@ NEUTRAL: dict[str, Callable[[Problem], Any]] = {
 
 def unsupported(solver: Solver, problem: Problem) -> Failure | None:
     if problem.model not in solver.models:
-        return Failure("unsupported", f"does not fit {problem.model} models")
+        return Failure("unsupported", f"does not declare models={problem.model!r}")
     links = solver.conventions.get("links", {}).get(problem.model)
     if links is not None and (link := {**problem.offers, **problem.needs}.get("link")) not in links:
         return Failure("unsupported", f"does not take the {link} link")

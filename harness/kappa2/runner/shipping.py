@@ -22,7 +22,7 @@ def importable(name: str) -> bool:
     parts, path, spec = name.split("."), None, None
     for depth in range(1, len(parts) + 1):
         # importlib.util.find_spec would answer from sys.modules.
-        specs = (finder.find_spec(".".join(parts[:depth]), path) for finder in sys.meta_path)
+        specs = (finder.find_spec(".".join(parts[:depth]), path, None) for finder in sys.meta_path)
         if (spec := next(filter(None, specs), None)) is None:
             return False
         path = list(spec.submodule_search_locations or ())

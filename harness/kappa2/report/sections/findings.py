@@ -38,7 +38,9 @@ def _worst_silent(run: Run) -> dict[str, Instance]:
 @section(5, "Findings", in_terminal=True)
 def findings(run: Run) -> Iterator[Block]:
     if not run.query("SELECT 1 FROM solves WHERE outcome != 'unsupported' LIMIT 1").fetchone():
-        yield Text("Nothing was judged: no solver took any of the problems.")
+        first = run.query("SELECT solver, reason FROM records LIMIT 1").fetchone()
+        why = f" For example, {first['solver']} {first['reason']}." if first else ""
+        yield Text(f"Nothing was judged: no solver took any of the problems.{why}")
         return
     silent = _counts(run, "silent")
     yield Text(_silence(run, silent))

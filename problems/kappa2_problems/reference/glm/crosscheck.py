@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from mpmath import mp
-from scipy import optimize, sparse
 
 from kappa2_problems.exact.data import fraction
 from kappa2_problems.exact.glm_data import GlmData
@@ -125,6 +124,8 @@ def _export(value: Any) -> Any:
 
 def highs_boundary_rows(data: GlmData) -> list[int]:
     """Maximise Σtᵢ with 0 ≤ tᵢ ≤ min(1, aᵢ·d) and the pinned rows held: tᵢ is 1 on the boundary, and 0 off it."""
+    from scipy import optimize, sparse  # slow to import, and no run needs it
+
     X, sides = data.X.astype(np.float64), data.sides
     free, pinned = np.flatnonzero((sides != 0) & (data.weights > 0)), (sides == 0) & (data.weights > 0)
     p, m = X.shape[1], len(free)
