@@ -148,7 +148,7 @@ def commands():
         print(f"| `{name}` | {ours * 1e3:.0f} ms | `import numpy` | {ours / theirs:.2f}× its time |")
     run = ["-m", "kappa2", "run", "--suite", "kappa", "--shape", "200x10", "--solver", "householder"]
     X, y = problem(200, 10, 8)
-    for replicates in (10, 200):
+    for replicates in (10, 60):
         more = ["--replicates", str(replicates), "--jobs"]
         two, one, theirs = side_by_side(*(partial(command, *run, *more, k) for k in "21"), partial(qr_solve, X, y))
         cases = len(load_suite("kappa", replicates=replicates))

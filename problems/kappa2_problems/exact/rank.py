@@ -1,6 +1,7 @@
 """The exact rank of an integer Gram matrix."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from flint import fmpq_mat, fmpz, nmod_mat
@@ -15,13 +16,14 @@ def _primes() -> Iterator[int]:
     return (candidate for candidate in range(FIRST_PRIME, 2**62, 2) if fmpz(candidate).is_prime())
 
 
-def independent_columns(G: Array, at_most: int) -> list[int]:
+def independent_columns(G: Array, at_most: int, whole: Any = None) -> list[int]:
     """A largest set of independent columns of G = XᵀWX, whose rank cannot exceed `at_most`.
 
     Columns that are independent modulo a prime are independent. That the others depend on them is
-    checked in rationals; if they do not, the prime was unlucky and the next one is tried.
+    checked in rationals; if they do not, the prime was unlucky and the next one is tried. `whole`
+    is G in flint, if the caller has it: converting costs more than the test.
     """
-    p, whole = len(G), to_flint(G)
+    p, whole = len(G), to_flint(G) if whole is None else whole
     if nmod_mat(whole, FIRST_PRIME).rank() == p:
         return list(range(p))
     for prime in _primes():

@@ -71,7 +71,7 @@ class LinearReference:
         """Independent columns that span all the others."""
         if self._preconditioner:
             return list(range(self.columns))
-        return independent_columns(self.gram.ints[:-1, :-1], at_most=self.rows)
+        return independent_columns(self.gram.ints[:-1, :-1], self.rows, self._whole)
 
     @cached_property
     def _preconditioner(self) -> Preconditioner | None:
@@ -191,7 +191,11 @@ class LinearReference:
 
     @cached_property
     def _square(self) -> Any:
-        return self.block(lambda ints: ints, self.basis, self.basis)
+        return self._whole if self.rank == self.columns else self.block(lambda ints: ints, self.basis, self.basis)
+
+    @cached_property
+    def _whole(self) -> Any:
+        return to_flint(self.gram.ints[:-1, :-1])
 
     # What the statistics are built from.
 
