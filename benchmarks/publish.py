@@ -2,7 +2,7 @@
 
 python benchmarks/publish.py [FURTHER OPTIONS OF kappa2 run]
 
-Run it on an idle machine, since the report holds timings.
+Run it on an idle machine, since the report holds timings. It needs R.
 """
 
 import shutil
@@ -19,8 +19,8 @@ REPORTS = Path(__file__).resolve().parent.parent / "reports"
 # The classic methods and the most used libraries. With every solver, the page would take megabytes of the repository.
 SOLVERS = (
     *("normal", "cholesky", "sweep", "householder", "givens", "cgs", "mgs", "svd", "scaled-svd", "refined"),
-    *("numpy", "scipy", "statsmodels", "sklearn"),
-    *("irls-plain", "irls-qr", "irls-limit", "statsmodels-glm", "sklearn-glm"),
+    *("numpy", "scipy", "statsmodels", "sklearn", "r-lm"),
+    *("irls-plain", "irls-qr", "irls-limit", "statsmodels-glm", "sklearn-glm", "r-glm"),
 )
 
 
