@@ -242,3 +242,8 @@ def test_the_drift_of_a_long_sum_of_nearly_equal_terms_is_no_fault():
     for draw in range(3):
         case = make_case("offset", (60_000, 3), "float32", draw=draw, within="y", log10_offset=3)
         assert faults(case, ["cholesky", "sweep"]) == []
+
+
+def test_the_residual_of_mgs_is_orthogonal_though_its_q_is_not():
+    case = kappa2.case_from_id("graded/5x3/float64/log10_kappa:10/residual:1/spectrum:arithmetic/seed:7919/draw:1")
+    assert by_quantity(graded(case, "mgs")[0])["residual_orthogonality"].error < 1e-15

@@ -5,6 +5,8 @@ doing it twice restores it. The modified form subtracts one projection at a time
 is harmless if y is treated as one more column, and costs κ²u if Qᵀy is formed afterwards.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import LinAlgError, get_blas_funcs
 
@@ -50,8 +52,20 @@ def modified(X: Array, y: Array) -> tuple[Array, Array]:
     return A, R
 
 
-def _fit(A: Array, R: Array) -> Factored:
-    Q, r, R, c = A[:, :-1], A[:, -1], R[:, :-1], R[:, -1]
+def _swept_back(A: Array) -> Array:
+    """What is left of y, projected again from the last column to the first (Björck and Paige, 1992).
+
+    Q has lost orthogonality, so without this the residual is not orthogonal to X to working precision.
+    """
+    r = A[:, -1].copy()
+    for q in A.T[-2::-1]:
+        r -= (q @ r) * q
+    return r
+
+
+def _fit(A: Array, R: Array, sweep_back: bool = False) -> Factored:
+    Q, R, c = A[:, :-1], R[:, :-1], R[:, -1]
+    r = partial(_swept_back, A) if sweep_back else A[:, -1]
     return from_triangle(solve_factored(R, c, len(A)), R, c, residuals=r, Q=Q, R=R)
 
 
@@ -70,7 +84,7 @@ def cgs2(X: Array, y: Array) -> Factored:
 @algorithm("mgs", GROUP, conventions={"orthogonality": "kappa"})
 def mgs(X: Array, y: Array) -> Factored:
     """Modified Gram-Schmidt on [X y]."""
-    return _fit(*modified(X, y))
+    return _fit(*modified(X, y), sweep_back=True)
 
 
 @algorithm("mgs-qty", GROUP, promise="normal-equations", conventions={"orthogonality": "kappa"})

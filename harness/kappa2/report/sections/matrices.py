@@ -14,7 +14,7 @@ SILENT_SHADE = 4
 SIGNS = {"silent": "!", "crashed": "†", "timeout": "†", "flagged": "*", "refused": "*"}
 LEGEND = (
     "! a silent failure; † a crash or time-out; * a warning or refusal; · no whole digit lost; blank, not taken. "
-    "A loss with no sign is within the solver's promise. Choose a cell for its worst case."
+    "A loss with no sign is within the solver's promise, warning or not. Choose a cell for its worst case."
 )
 
 
