@@ -84,7 +84,7 @@ def weighting(X: Array, y: Array, C: Array, d: Array) -> Array:
     # Undoing the weight in the triangular system keeps it from looking singular.
     rows = np.where(np.arange(len(R)) < len(C), 1 / weight, 1).astype(X.dtype)
     coef = solve_factored(R * rows[:, None], Q.T @ np.append(weight * d, y) * rows, len(X))
-    return coef[np.argsort(order)]
+    return np.asarray(coef[np.argsort(order)])
 
 
 @constrained("kkt", promise="normal-equations")

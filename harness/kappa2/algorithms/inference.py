@@ -106,7 +106,7 @@ class Inference:
     @cached_property
     def inverse(self) -> Array:
         if self.root is not None:
-            return self.root @ self.root.T
+            return np.asarray(self.root @ self.root.T)
         assert self.found.inverse
         return self.found.inverse()
 
@@ -117,7 +117,9 @@ class Inference:
     @cached_property
     def se(self) -> Array:
         variances = self.inverse.diagonal()
-        return np.where(variances == 0, np.nan, np.sqrt(variances) * self.sigma)  # a dropped column has none
+        return np.asarray(
+            np.where(variances == 0, np.nan, np.sqrt(variances) * self.sigma)
+        )  # a dropped column has none
 
     @cached_property
     def t(self) -> Array:

@@ -81,7 +81,7 @@ class StreamingQR(Stream):
 
     def __init__(self, columns: int, dtype: Any = "float64") -> None:
         super().__init__(columns, dtype)
-        self.R = np.zeros((self.columns + 1,) * 2, dtype=self.dtype)  # of [X y]
+        self.R: Array = np.zeros((self.columns + 1,) * 2, dtype=self.dtype)  # of [X y]
         self._rot, self._nrm2 = get_blas_funcs(("rot", "nrm2"), (self.R,))
         self._longest_y = 0.0
 
@@ -148,7 +148,7 @@ class RecursiveLeastSquares(Stream):
 
     def __init__(self, columns: int, dtype: Any = "float64") -> None:
         super().__init__(columns, dtype)
-        self.T = np.zeros((self.columns + 1,) * 2, dtype=self.dtype)
+        self.T: Array = np.zeros((self.columns + 1,) * 2, dtype=self.dtype)
         self.swept = np.zeros(self.columns + 1, dtype=bool)
 
     def add_row(self, x: Any, y: Any) -> None:

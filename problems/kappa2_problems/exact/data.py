@@ -1,7 +1,7 @@
 """Users' arrays, checked and taken without rounding."""
 
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def numbers(name: str, values: Any) -> Array:
     if array.dtype not in (np.float32, np.float64):
         array = array.astype(np.float64)
     if not np.isfinite(array).all():
-        index = tuple(np.argwhere(~np.isfinite(array))[0])
+        index = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         raise _not_finite(name, array[index], index)
     return array
 
@@ -87,7 +87,7 @@ def fraction(value: Any) -> Fraction:
             raise ValueError(f"{value} is not finite")
         return (-1 if sign else 1) * int(mantissa) * Fraction(2) ** int(exponent)
     if isinstance(value, np.floating):
-        return Fraction(*value.as_integer_ratio())
+        return Fraction(*cast(float, value).as_integer_ratio())
     return Fraction(value.item() if isinstance(value, np.generic) else value)
 
 

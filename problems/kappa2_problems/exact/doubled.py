@@ -67,7 +67,7 @@ class SplitMatrix:
         self._parts = _slices(X * np.ldexp(1.0, -self._exponents), MATRIX_BITS, 2)
 
     def times(self, v: Array) -> tuple[Array, Array]:
-        scaled = np.ldexp(v, self._exponents, dtype=np.float64)
+        scaled = np.ldexp(v.astype(np.float64), self._exponents)
         return _product(scaled, self._parts.transpose(0, 2, 1))
 
     def transposed_times(self, v: Array) -> tuple[Array, Array]:

@@ -65,7 +65,7 @@ def _by_slices(X: Array, y: Array, weights: Array | None) -> Exact:
             if weights is None:
                 left = right = _cut(Z, bits, space[0], wide)
             else:
-                w = np.ldexp(weights[rows], -weight_power, dtype=np.float64)
+                w = np.ldexp(weights[rows].astype(np.float64), -weight_power)
                 wide |= (w < SMALLEST_WEIGHT) & (weights[rows] > 0)
                 right = _cut_product(Z, w, bits, space[1:], wide)
                 left = _cut(Z, bits, space[0], wide)

@@ -89,7 +89,7 @@ def response(draws: Draws, X: Array, noise: float) -> Array:
     """Xβ for coefficients of size about 1, plus a random vector `noise` times as long."""
     signal = times(X, planted(draws, X.shape[1]))
     direction = draws.uniform(len(X))
-    return signal + direction * (noise * (length(signal) or 1.0) / length(direction))
+    return np.asarray(signal + direction * (noise * (length(signal) or 1.0) / length(direction)))
 
 
 def planted(draws: Draws, p: int) -> Array:

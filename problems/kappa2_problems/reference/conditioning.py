@@ -50,7 +50,7 @@ def conditioning(reference: LinearReference) -> Conditioning:
                 least = relative.min()
                 raw_inverse_norm = root_norm(inverse * np.outer(least / relative, least / relative)) / least
             else:
-                raw_inverse_norm = root_norm(_inverse(reference, [(1 / largest).mid()] * p))
+                raw_inverse_norm = np.float64(root_norm(_inverse(reference, [(1 / largest).mid()] * p)))
             norm, raw_norm = root_norm(unit_gram), root_norm(unit_gram * np.outer(relative, relative))
             kappas = (max(float(k), 1.0) for k in (norm * root_norm(inverse), raw_norm * raw_inverse_norm))
     return Conditioning(mantissas, powers, relative, inverse, norm, raw_norm, *kappas)

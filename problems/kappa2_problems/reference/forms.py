@@ -36,7 +36,7 @@ def forms(X: Array, powers: Array, B: Array, wanted_bits: int) -> Array:
         # Each of the p terms lacks the tail of x, the tail of B and at most `depth` products of slices.
         error = p**B.ndim * (spread + arb(2 * depth + 8) * arb(2) ** (-bits * depth))
         step = max(CHUNK_ENTRIES // slices.shape[-1], 64)
-        pieces = (np.ldexp(X[start : start + step], -powers, dtype=np.float64) for start in range(0, n, step))
+        pieces = (np.ldexp(X[start : start + step].astype(np.float64), -powers) for start in range(0, n, step))
         with np.errstate(under="ignore"):
             terms = np.hstack([_terms(_cut(piece, bits, depth), slices, bits, B.ndim == 2) for piece in pieces])
         total = np.full(n, arb(0, error), dtype=object)

@@ -269,14 +269,14 @@ def _idle_powers(formula: str) -> list[str]:
 
 def _check_finite(name: str, values: Array, place: Callable[[int], str]) -> None:
     if (bad := np.flatnonzero(~np.isfinite(values))).size:
-        raise InputError(f"{name} is {values[bad[0]]} on {place(bad[0])}, but every value must be finite.")
+        raise InputError(f"{name} is {values[bad[0]]} on {place(int(bad[0]))}, but every value must be finite.")
 
 
 def _check_counts(model: _Model, values: Mapping[str, Any], place: Callable[[int], str]) -> None:
     counts = model.responses if len(model.responses) == 2 else []
     for text in filter(None, [*counts, model.beside.get("weights")]):
         if (bad := np.flatnonzero(values[text] < 0)).size:
-            raise InputError(f"{text} is {values[text][bad[0]]:g} on {place(bad[0])}, but it cannot be negative.")
+            raise InputError(f"{text} is {values[text][bad[0]]:g} on {place(int(bad[0]))}, but it cannot be negative.")
 
 
 def _check_width(terms: list[Any], values: Mapping[str, Any], rows: int) -> None:
