@@ -25,7 +25,7 @@ def contrasts(attempt: Attempt) -> Score | None:
 def _new_rows(answer: Answer) -> tuple[Array, float, float]:
     """The exact predictions, scaled; the largest ‖A⁺ᵀa‖ of a new row a; and the largest ‖a‖."""
     new_X = answer.problem.new_X
-    rows = np.ldexp(new_X, -answer.conditioning.powers[:-1], dtype=np.float64) / answer.column_norms
+    rows = np.ldexp(new_X.astype(np.float64), -answer.conditioning.powers[:-1]) / answer.column_norms
     _, sigma, Vt = answer.svd
     reach = max(map(norm, rows @ Vt.T / sigma))
     return doubled(answer.reference.predict(new_X), -answer.y_power)[0], reach, max(map(norm, rows))
