@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 import kappa2
 from helpers import agree, exact, fraction_fit, fractions
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.proof import precision
 from kappa2_problems.families.cases import make_case
 from kappa2_problems.reference.balls import objects
-from kappa2_problems.reference.forms import column_powers, forms
+from kappa2_problems.reference.forms import forms
 
 HIGH = mpmath.mp.clone()
 HIGH.dps = 80

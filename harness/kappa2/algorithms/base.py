@@ -12,7 +12,6 @@ from kappa2.algorithms.inference import Factored, Inference, reported, without_r
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.exact.data import regression
-from kappa2_problems.exact.doubled import exponents
 from kappa2_problems.model import Array
 
 GROUPS = (
@@ -73,11 +72,6 @@ def augmented(X: Array, y: Array) -> Array:
         A[start : start + 512, :-1] = X[start : start + 512]
     A[:, -1] = y
     return A
-
-
-def column_powers(X: Array) -> Array:
-    """For each column, the power of two just above its largest entry. Scaling by it is exact."""
-    return exponents(np.maximum(X.max(axis=0), -X.min(axis=0)).astype(np.float64))
 
 
 def rounding_level(n: int, eps: float) -> float:

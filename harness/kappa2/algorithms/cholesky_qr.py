@@ -8,18 +8,11 @@ Where Cholesky would break down, a shift of the diagonal lets it finish, and the
 import numpy as np
 from scipy.linalg import LinAlgError, get_blas_funcs
 
-from kappa2.algorithms.base import (
-    algorithm,
-    augmented,
-    column_powers,
-    epsilon,
-    from_triangle,
-    rounding_level,
-    solve_factored,
-)
+from kappa2.algorithms.base import algorithm, augmented, epsilon, from_triangle, rounding_level, solve_factored
 from kappa2.algorithms.cholesky import factor
 from kappa2.algorithms.inference import Factored
 from kappa2.algorithms.seminormal import GROUP
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.model import Array
 
 MAX_PASSES = 8

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError, get_lapack_funcs, qr
 
-from kappa2.algorithms.base import back_substitute, column_powers, epsilon, floating, solve_factored
+from kappa2.algorithms.base import back_substitute, epsilon, floating, solve_factored
 from kappa2.algorithms.householder import householder
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.errors import InputError
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.settings import constraints
 from kappa2_problems.model import Array
 

@@ -15,9 +15,10 @@ from scipy import linalg
 from scipy.sparse import csc_matrix
 from scipy.sparse.linalg import LinearOperator, lsmr, lsqr
 
-from kappa2.algorithms.base import algorithm, back_substitute, column_powers, solve_factored
+from kappa2.algorithms.base import algorithm, back_substitute, solve_factored
 from kappa2.fit import Fit
 from kappa2.solvers import Solver
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.model import Array
 
 GROUP = "Iterative"

@@ -10,11 +10,11 @@ what removes the κ² term of a large residual.
 
 import numpy as np
 
-from kappa2.algorithms.base import algorithm, back_substitute, column_powers, epsilon, from_triangle, solve_factored
+from kappa2.algorithms.base import algorithm, back_substitute, epsilon, from_triangle, solve_factored
 from kappa2.algorithms.householder import triangularise
 from kappa2.algorithms.inference import Factored
 from kappa2.algorithms.seminormal import GROUP
-from kappa2_problems.exact.doubled import SplitMatrix, doubled_sum
+from kappa2_problems.exact.doubled import SplitMatrix, column_powers, doubled_sum
 from kappa2_problems.model import Array
 
 MAX_STEPS = 15

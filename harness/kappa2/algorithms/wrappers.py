@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kappa2.algorithms.base import column_powers, floating
+from kappa2.algorithms.base import floating
 from kappa2.algorithms.cholesky import cholesky
 from kappa2.algorithms.inference import OF_THE_FIT, OF_THE_ROWS, constant_columns
 from kappa2.algorithms.svd import svd
 from kappa2.fields.conventions import SPARSE
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.model import Array
 
 # By a change of variables that keeps the intercept.

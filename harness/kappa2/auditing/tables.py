@@ -12,7 +12,7 @@ from kappa2.auditing.subject import Subject
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import fraction
 from kappa2_problems.exact.proof import FIRST_PRECISION, LAST_PRECISION, RETURNED_BITS, Mpf, precision, to_mpf
-from kappa2_problems.reference.balls import rational
+from kappa2_problems.exact.rationals import rational
 from kappa2_problems.reference.statistics import upper_tail
 
 # An analysis of deviance fits once for each term. Past this many entries in all, the terms are pooled.

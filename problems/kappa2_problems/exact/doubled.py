@@ -13,6 +13,11 @@ def exponents(largest: Array) -> Array:
     return np.asarray(np.maximum(np.frexp(largest)[1], LOWEST_EXPONENT))
 
 
+def column_powers(X: Array) -> Array:
+    """For each column, the power of two just above its largest entry. Scaling by it is exact."""
+    return exponents(np.maximum(X.max(axis=0), -X.min(axis=0)).astype(np.float64))
+
+
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """a + b rounded, and its exact rounding error (Knuth)."""
     total = a + b
@@ -63,7 +68,7 @@ class SplitMatrix:
     """
 
     def __init__(self, X: Array) -> None:
-        self._exponents = exponents(np.maximum(X.max(axis=0), -X.min(axis=0)))
+        self._exponents = column_powers(X)
         self._parts = _slices(X * np.ldexp(1.0, -self._exponents), MATRIX_BITS, 2)
 
     def times(self, v: Array) -> tuple[Array, Array]:

@@ -14,8 +14,8 @@ Rational: TypeAlias = Any
 Matrix: TypeAlias = Any
 
 
-def rational(value: Fraction) -> Rational:
-    return fmpq(value.numerator, value.denominator)
+def rational(value: Fraction | float) -> Rational:
+    return fmpq(*value.as_integer_ratio())
 
 
 def matrix_of(array: Exact) -> Matrix:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb
 from mpmath import mp
 
 from kappa2_problems.exact.proof import Ball, Mpf, to_mpf
@@ -17,10 +17,6 @@ WORKING_PRECISION = 128  # a few products and roots of balls proven to 120 bits 
 def objects(values: Iterable[Any]) -> Array:
     """An array on which NumPy applies flint's own arithmetic, entry by entry."""
     return np.fromiter(values, dtype=object)
-
-
-def rational(value: Any) -> Any:
-    return fmpq(*value.as_integer_ratio())
 
 
 def exported(ball: Ball) -> Mpf:

@@ -10,17 +10,12 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from kappa2_problems.exact.doubled import exponents
 from kappa2_problems.exact.proof import precision
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import objects
 
 MAX_DEPTH = 32  # slices; the weight of the last stays within the range of float64
 CHUNK_ENTRIES = 4096  # of the product at a time, so that its levels stay in cache
-
-
-def column_powers(X: Array) -> Array:
-    return exponents(np.abs(X).max(axis=0).astype(np.float64))
 
 
 def forms(X: Array, powers: Array, B: Array, wanted_bits: int) -> Array:

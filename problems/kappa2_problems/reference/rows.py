@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from flint import arb, arb_mat
 
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.integers import Exact, side_by_side, to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, precision, prove
+from kappa2_problems.exact.rationals import rational
 from kappa2_problems.model import Array
-from kappa2_problems.reference.balls import objects, rational
-from kappa2_problems.reference.forms import column_powers, forms
+from kappa2_problems.reference.balls import objects
+from kappa2_problems.reference.forms import forms
 
 if TYPE_CHECKING:
     from kappa2_problems.reference.linear import LinearReference

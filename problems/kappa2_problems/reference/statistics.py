@@ -13,8 +13,9 @@ import numpy as np
 from flint import arb, ctx
 
 from kappa2_problems.exact.proof import PROVEN_BITS, Ball, precision, prove, solve
+from kappa2_problems.exact.rationals import rational
 from kappa2_problems.model import Array
-from kappa2_problems.reference.balls import INFINITE, UNDEFINED, WORKING_PRECISION, objects, rational
+from kappa2_problems.reference.balls import INFINITE, UNDEFINED, WORKING_PRECISION, objects
 from kappa2_problems.reference.rows import Rows
 
 if TYPE_CHECKING:

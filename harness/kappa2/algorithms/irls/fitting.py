@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import column_powers, epsilon
+from kappa2.algorithms.base import epsilon
 from kappa2.algorithms.irls.loop import Inner, Loss, Path, irls, weighted_step
 from kappa2.algorithms.irls.losses import OF_MEAN, Deviance
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import numbers
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.glm_data import LINKS, POWER_LINKS, GlmData, glm_data
 from kappa2_problems.model import Array
 

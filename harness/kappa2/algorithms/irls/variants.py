@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import column_powers, scatter, shape, usual_cutoff
+from kappa2.algorithms.base import scatter, shape, usual_cutoff
 from kappa2.algorithms.cholesky import DROPS_NOISE, cholesky
 from kappa2.algorithms.irls.fitting import Variant, glm_algorithm
 from kappa2.algorithms.irls.loop import DEVIANCE_TOLERANCE
@@ -15,6 +15,7 @@ from kappa2.algorithms.svd import svd
 from kappa2.algorithms.sweep import sweep
 from kappa2.algorithms.wrappers import scaled
 from kappa2.fit import Fit
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.glm_data import FIRTH_LINKS, LINKS, GlmData, require_firth
 from kappa2_problems.model import Array
 

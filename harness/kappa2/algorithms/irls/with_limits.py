@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import back_substitute, column_powers, epsilon, scatter
+from kappa2.algorithms.base import back_substitute, epsilon, scatter
 from kappa2.algorithms.irls.fitting import Variant, glm_algorithm
 from kappa2.algorithms.irls.losses import Deviance
 from kappa2.algorithms.irls.variants import BY_QR, QR, independent_columns
 from kappa2.fit import Fit
+from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.glm_data import GlmData
 from kappa2_problems.model import Array
 
