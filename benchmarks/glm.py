@@ -47,7 +47,7 @@ def reference():
 
 
 def rivals(X, y, family):
-    """At tolerances that leave about nine digits or more. They add their own intercept if they can."""
+    """At about nine digits, and at as many as ours. They add their own intercept if they can."""
     import statsmodels.api as sm
     from glum import GeneralizedLinearRegressor
     from sklearn.linear_model import LogisticRegression, PoissonRegressor
@@ -58,17 +58,26 @@ def rivals(X, y, family):
         model.fit(Z, y)
         return np.append(model.intercept_, model.coef_)
 
-    newton = {"solver": "newton-cholesky", "tol": 1e-8}
     logit = family == "binomial"
+
+    def glum(tol):
+        return lambda: estimator(GeneralizedLinearRegressor(family=family, alpha=0, gradient_tol=tol))
+
+    def sklearn(tol):
+        newton = {"solver": "newton-cholesky", "tol": tol}
+        return lambda: estimator(
+            LogisticRegression(C=np.inf, **newton) if logit else PoissonRegressor(alpha=0, **newton)
+        )
+
     return {
         "irls-cholesky": lambda: kappa2.get_solver("irls-cholesky")(X, y, family=family).coef,
         "statsmodels GLM": lambda: (
             sm.GLM(y, X, sm.families.Binomial() if logit else sm.families.Poisson()).fit().params
         ),
-        "glum": lambda: estimator(GeneralizedLinearRegressor(family=family, alpha=0, gradient_tol=1e-7)),
-        "scikit-learn newton-cholesky": lambda: estimator(
-            LogisticRegression(C=np.inf, **newton) if logit else PoissonRegressor(alpha=0, **newton)
-        ),
+        "glum": glum(1e-7),
+        "glum, tight": glum(1e-12),
+        "scikit-learn newton-cholesky": sklearn(1e-8),
+        "scikit-learn, tight": sklearn(1e-12),
     }
 
 
