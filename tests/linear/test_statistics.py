@@ -1,22 +1,14 @@
 """Every quantity of the reference, against its definition in plain fractions and against published values."""
 
 import pickle
-from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
-from flint import arb
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import kappa2
 from helpers import agree, exact, fraction_fit, fractions
-from kappa2_problems.exact.doubled import column_powers
-from kappa2_problems.exact.proof import precision
 from kappa2_problems.families.cases import make_case
-from kappa2_problems.reference.balls import objects
-from kappa2_problems.reference.forms import forms
 
 HIGH = mpmath.mp.clone()
 HIGH.dps = 80
@@ -104,23 +96,6 @@ def test_every_quantity_has_thirty_digits_of_its_definition(X, y, weights):
     for name, expected in by_definition(X, y, weights).items():
         found = [value for value in np.ravel(np.asarray(getattr(reference, name))) if not mpmath.isnan(value)]
         assert agree(found, expected), name
-
-
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.integers(0, 2**32), st.integers(1, 70), st.integers(0, 400), st.integers(20, 900), st.booleans())
-def test_the_balls_of_the_sliced_forms_hold_the_exact_value(seed, p, spread, bits, quadratic):
-    rng = np.random.default_rng(seed)
-    p = min(p, 12) if quadratic else p
-    X = np.ldexp(rng.uniform(-1, 1, (4, p)), rng.integers(-spread, 1, (4, p)))
-    X[0] = 1 - 2.0**-53  # the largest sums of slices
-    B = fractions(rng.choice([1, -1, 1 - 2.0**-53, 2.0**-70], (p, p) if quadratic else p)) * Fraction(2**90 - 1, 3)
-    with precision(2000):
-        balls = objects(arb(b.numerator) / b.denominator for b in B.flat).reshape(B.shape)
-        rows = fractions(X) / fractions(np.ldexp(1.0, column_powers(X)))
-        for ball, x in zip(forms(X, column_powers(X), balls, bits), rows, strict=True):
-            value = x @ B @ x if quadratic else x @ B
-            assert ball.contains(arb(value.numerator) / value.denominator)
-            assert ball.rad() < arb(2) ** (91 - min(bits, 600))
 
 
 def test_what_is_undefined_is_nan_and_a_perfect_fit_is_infinitely_significant():

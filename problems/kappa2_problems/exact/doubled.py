@@ -1,11 +1,15 @@
 """Sums and matrix-vector products in twice the precision of float64, on ordinary BLAS."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from kappa2_problems.model import Array
 
 MATRIX_BITS = 27  # two such slices, and a remainder in float64, give 107 bits
 LOWEST_EXPONENT = -1000  # keeps 2**-exponent finite for columns of subnormal numbers
+
+Halves: TypeAlias = tuple[Array, Array, Array]
 
 
 def exponents(largest: Array) -> Array:
@@ -25,17 +29,32 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, (a - (total - b_part)) + (b - b_part)
 
 
+def ordered_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The same in half the operations, where a is zero or |a| ≥ |b| (Dekker)."""
+    total = a + b
+    return total, b - (total - a)
+
+
 def two_product(a: Array, b: Array) -> tuple[Array, Array]:
     """a × b rounded, and its exact rounding error, barring overflow and underflow (Dekker)."""
-    product = a * b
-    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    return product_of_halves(halves(a), halves(b))
 
 
-def _halves(a: Array) -> tuple[Array, Array]:
-    spread = (2.0**27 + 1) * a
-    high = spread - (spread - a)
-    return high, a - high
+def halves(a: Array) -> Halves:
+    """a, and two numbers of 26 bits that sum to it (Veltkamp)."""
+    high = (2.0**27 + 1) * a
+    high -= high - a
+    return a, high, a - high
+
+
+def product_of_halves(left: Halves, right: Halves) -> tuple[Array, Array]:
+    (a, a_high, a_low), (b, b_high, b_low) = left, right
+    product, error = a * b, a_high * b_high
+    error -= product
+    error += a_high * b_low
+    error += a_low * b_high
+    error += a_low * b_low
+    return product, error
 
 
 def doubled_sum(*terms: Array) -> tuple[Array, Array]:
@@ -45,6 +64,19 @@ def doubled_sum(*terms: Array) -> tuple[Array, Array]:
         high, error = two_sum(high, term)
         low += error
     return two_sum(high, low)
+
+
+def cut(values: Array, bits: int, slices: Array) -> Array:
+    """Move values below 1 into as many of the integer slices as they need; slice k weighs 2**(-bits (k + 1)).
+
+    What does not fit stays in `values`.
+    """
+    for k, whole in enumerate(slices):
+        values *= 2.0**bits
+        values -= np.rint(values, out=whole)
+        if not (values[0, 0] or (values != 0).any()):
+            return slices[: k + 1]
+    return slices
 
 
 def _slices(values: Array, bits: int, count: int) -> Array:

@@ -12,7 +12,7 @@ from operator import add
 
 import numpy as np
 
-from kappa2_problems.exact.doubled import exponents, two_product
+from kappa2_problems.exact.doubled import cut, exponents, two_product
 from kappa2_problems.exact.integers import Exact, from_flint, side_by_side, to_flint
 from kappa2_problems.model import Array
 
@@ -96,13 +96,9 @@ def _scale(Z: Array, scales: Array, wide: Array) -> None:
 
 def _cut(Z: Array, bits: int, space: Array, wide: Array) -> Array:
     """Use up Z, whose entries are below 1, as integer slices. Marks the rows of which some is left."""
-    slices = space[: MAX_SLICES * Z.size].reshape(MAX_SLICES, *Z.shape)
-    for k in range(MAX_SLICES):
-        Z *= 2.0**bits
-        Z -= np.rint(Z, out=slices[k])
-        if not (Z[0, 0] or (Z != 0).any()):
-            return slices[: k + 1]
-    wide |= Z.any(axis=0)
+    slices = cut(Z, bits, space[: MAX_SLICES * Z.size].reshape(MAX_SLICES, *Z.shape))
+    if len(slices) == MAX_SLICES:
+        wide |= Z.any(axis=0)
     return slices
 
 

@@ -1,7 +1,6 @@
 """Evaluate a formula in ball arithmetic until its digits are proven."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from threading import RLock
 from typing import Any, TypeAlias
 
@@ -23,15 +22,19 @@ Formula: TypeAlias = Callable[[Any], Sequence[Any]]
 _precision_lock = RLock()
 
 
-@contextmanager
-def precision(bits: int) -> Iterator[None]:
+class precision:
     """flint's precision is global: set it for one thread at a time, and put it back."""
-    with _precision_lock:
-        before, ctx.prec = ctx.prec, bits
-        try:
-            yield
-        finally:
-            ctx.prec = before
+
+    def __init__(self, bits: int) -> None:
+        self._bits = bits
+
+    def __enter__(self) -> None:
+        _precision_lock.acquire()
+        self._before, ctx.prec = ctx.prec, self._bits
+
+    def __exit__(self, *_: object) -> None:
+        ctx.prec = self._before
+        _precision_lock.release()
 
 
 def prove(formula: Formula) -> list[Ball]:
@@ -73,5 +76,8 @@ def to_mpf(ball: Ball) -> Mpf:
     """The proven digits as an ordinary mpmath number, whatever mpmath's precision is set to."""
     if not ball.rel_accuracy_bits() >= RETURNED_BITS:
         raise ArithmeticError(f"{ball} is not proven to {RETURNED_BITS} bits")
-    mantissa, exponent = ball.mid().man_exp()
-    return mp.make_mpf(from_man_exp(int(mantissa), int(exponent), RETURNED_BITS, "n"))
+    return rounded(*map(int, ball.mid().man_exp()))
+
+
+def rounded(mantissa: int, exponent: int) -> Mpf:
+    return mp.make_mpf(from_man_exp(mantissa, exponent, RETURNED_BITS, "n"))

@@ -1,6 +1,6 @@
 """Proven balls on their way to the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from flint import arb
 from mpmath import mp
 
 from kappa2_problems.exact.proof import Ball, Mpf, to_mpf
+from kappa2_problems.exact.triples import Triples
 from kappa2_problems.model import Array
 
 UNDEFINED, INFINITE = arb("nan"), arb("inf")
@@ -27,20 +28,29 @@ def exported(ball: Ball) -> Mpf:
 class Numbers(Sequence[Mpf]):
     """Proven values, each of which is given as an mpmath number. `np.asarray(values, float)` rounds them."""
 
-    def __init__(self, balls: Array) -> None:
-        self._balls = balls
+    def __init__(self, values: Array | Triples) -> None:
+        self._values = values
 
     def __len__(self) -> int:
-        return len(self._balls)
+        return len(self._values)
 
     def __getitem__(self, index: Any) -> Any:
-        found = self._balls[index]
+        found = self._values[index]
+        if isinstance(found, Triples):
+            return Numbers(found) if found.high.ndim else next(self._values[[index]].mpfs())
         return Numbers(found) if isinstance(found, np.ndarray) else exported(found)
 
+    def __iter__(self) -> Iterator[Mpf]:
+        values = self._values
+        return values.mpfs() if isinstance(values, Triples) else map(Numbers if values.ndim > 1 else exported, values)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        if dtype is None or dtype == np.dtype(object):
-            return objects(map(exported, self._balls.flat)).reshape(self._balls.shape)
-        return self._balls.astype(np.float64).astype(dtype, copy=False)
+        values, exact = self._values, dtype is None or dtype == np.dtype(object)
+        if isinstance(values, Triples):
+            return objects(self) if exact else values.floats().astype(dtype, copy=False)
+        if exact:
+            return objects(map(exported, values.flat)).reshape(values.shape)
+        return values.astype(np.float64).astype(dtype, copy=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (list(self),)

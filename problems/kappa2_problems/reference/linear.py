@@ -20,6 +20,7 @@ from kappa2_problems.exact.rank import independent_columns
 from kappa2_problems.exact.refinement import MOST_ROWS_PER_COLUMN, Preconditioner, precondition, refine
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import Numbers, exported, objects
+from kappa2_problems.reference.influence import Influence
 from kappa2_problems.reference.rows import Data, Rows
 from kappa2_problems.reference.statistics import Statistics
 
@@ -107,7 +108,8 @@ class LinearReference:
     # docs/references.md defines each of these.
     sigma, mse, sst, ssr, msr, f, f_p, r2, adj_r2 = (_Given("statistics", exported) for _ in range(9))
     t, p, vif, sequential_ss = (_Given("statistics", lambda balls: tuple(Numbers(balls))) for _ in range(4))
-    cov, studentized, studentized_external, cooks, dffits = (_Given("statistics", Numbers) for _ in range(5))
+    cov = _Given("statistics", Numbers)
+    studentized, studentized_external, cooks, dffits = (_Given("_influence", Numbers) for _ in range(4))
     fitted, residuals, leverage = (_Given("by_row", Numbers) for _ in range(3))
 
     def contrast(self, c: Any) -> tuple[Mpf, Mpf]:
@@ -149,20 +151,20 @@ class LinearReference:
             return matrix(self.columns, 1)
         # The normal equations of the basis, Cβ = c, imply the rest. Their shortest solution is C⁺c.
         C = self.block(matrix, self.basis, range(self.columns))
-        return C.transpose() * solve(C * C.transpose(), self.block(matrix, self.basis, [-1]))
+        return C.transpose() * solve(C * C.transpose(), self._right(matrix))
 
     def inverse(self, matrix: Any, scales: Any = None) -> Any:
         """(S XᵀWX S)⁺, for a diagonal matrix S of column scales that defaults to the identity."""
         if not self.rank:
             return matrix(self.columns, self.columns)
         if scales is None:
-            return self._once("inverse", matrix, lambda square: self._pseudo_inverse(matrix, square, None))
-        return self._pseudo_inverse(matrix, matrix(self._square), scales)
+            return self._once("inverse", matrix, lambda: self._pseudo_inverse(matrix, None))
+        return self._pseudo_inverse(matrix, scales)
 
-    def _pseudo_inverse(self, matrix: Any, square: Any, scales: Any) -> Any:
+    def _pseudo_inverse(self, matrix: Any, scales: Any) -> Any:
+        square = self._left(matrix)
         if self.rank == self.columns:
-            identity = matrix(to_flint(np.eye(self.rank, dtype=int)))
-            return solve(square if scales is None else scales * square * scales, identity)
+            return solve(square if scales is None else scales * square * scales, square**0)
         # XᵀWX = Cᵀ square⁻¹ C, where C has full row rank.
         C = self.block(matrix, self.basis, range(self.columns))
         C = C if scales is None else C * scales
@@ -171,27 +173,39 @@ class LinearReference:
 
     def residual_squares(self, matrix: Any) -> Any:
         """The RSS, in the units of the data."""
-        rss = self.block(matrix, [-1], [-1])
-        if self.rank:
-            rss = rss - self.block(matrix, [-1], self.basis) * self._basic_solution(matrix)
-        return rss[0, 0] * self.gram.flint_unit
+
+        def formula() -> Any:
+            explained = (self._right(matrix).transpose() * self._basic_solution(matrix))[0, 0] if self.rank else 0
+            return (self.block(matrix, [-1], [-1])[0, 0] - explained) * self.gram.flint_unit
+
+        return self._once("rss", matrix, formula)
+
+    def basic_system(self, matrix: Any) -> tuple[Any, Any, Any, Any]:
+        """G, c, G⁻¹ and b, for the normal equations Gb = c of the basis."""
+        left = self._left(matrix)
+        inverse = self.inverse(matrix) if self.rank == self.columns else solve(left, left**0)
+        return left, self._right(matrix), inverse, self._basic_solution(matrix)
 
     def block(self, matrix: Any, rows: Any, columns: Any) -> Any:
         return matrix(to_flint(self.gram.ints.take(rows, axis=0).take(columns, axis=1)))
 
-    def _basic_solution(self, matrix: Any) -> Any:
-        return self._once("solution", matrix, lambda square: solve(square, self.block(matrix, self.basis, [-1])))
+    def _left(self, matrix: Any) -> Any:
+        if self.rank == self.columns:
+            return self._once("left", matrix, lambda: matrix(self._whole))
+        return self._once("left", matrix, lambda: self.block(matrix, self.basis, self.basis))
 
-    def _once(self, name: str, matrix: Any, formula: Callable[[Any], Any]) -> Any:
-        """A formula in the Gram matrix of the basis, which many quantities need at the same precision."""
+    def _right(self, matrix: Any) -> Any:
+        return self._once("right", matrix, lambda: self.block(matrix, self.basis, [-1]))
+
+    def _basic_solution(self, matrix: Any) -> Any:
+        return self._once("solution", matrix, lambda: solve(self._left(matrix), self._right(matrix)))
+
+    def _once(self, name: str, matrix: Any, formula: Callable[[], Any]) -> Any:
+        """What many quantities need at the same precision."""
         key = name, ctx.prec if matrix is arb_mat else 0
         if key not in self._known:
-            self._known[key] = formula(matrix(self._square))
+            self._known[key] = formula()
         return self._known[key]
-
-    @cached_property
-    def _square(self) -> Any:
-        return self._whole if self.rank == self.columns else self.block(lambda ints: ints, self.basis, self.basis)
 
     @cached_property
     def _whole(self) -> Any:
@@ -245,6 +259,10 @@ class LinearReference:
     @cached_property
     def by_row(self) -> Rows:
         return Rows(self, self._data)
+
+    @cached_property
+    def _influence(self) -> Influence:
+        return Influence(self.by_row, self.rank, self.df_resid, self.by_row.signed_root)
 
     @cached_property
     def _data(self) -> Data:

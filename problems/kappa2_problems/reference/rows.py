@@ -1,28 +1,31 @@
-"""The quantities with one value for each row that are rational in the data, proven.
+"""The quantities with one value for each row.
 
-Each is written once, as a formula on arrays. It runs first on the fast balls of `forms`. The rows that
-those leave unproven, such as exact zeros, run again through `prove`.
+Those that can cancel are rational in the data, and each is written once, as a formula on arrays. It
+runs first in `Triples`. The rows that stay unproven, such as exact zeros, run again through `prove`.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from math import ldexp
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
 
 from kappa2_problems.exact.doubled import column_powers
+from kappa2_problems.exact.forms import MOST_BITS, Factor
 from kappa2_problems.exact.integers import Exact, side_by_side, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, precision, prove
+from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision, prove
 from kappa2_problems.exact.rationals import rational
+from kappa2_problems.exact.triples import Triples
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import objects
-from kappa2_problems.reference.forms import forms
 
 if TYPE_CHECKING:
     from kappa2_problems.reference.linear import LinearReference
 
-SPARE_BITS = 16  # so that a value 2**-16 of the usual size is still proven at once
+SPARE_BITS = 12  # so that a value 2**-12 of the usual size is still proven at once
 EXACT_CHUNK = 4096  # rows held as big integers at a time
 
 
@@ -32,22 +35,28 @@ class Data(NamedTuple):
     weights: Array | None
 
 
-class _Ingredients:
-    """Of the formulas: y, the residuals, the leverage and the RSS."""
-
-    w: Array | None
-    leverage: Any
-
-    def weighted(self, values: Array) -> Array:
-        return values if self.w is None else values * self.w
-
-    @cached_property
-    def slack(self) -> Array:
-        return np.asarray(1 - self.leverage)
+def _fitted(rows: Any) -> Any:
+    return rows.y - rows.residuals
 
 
-class _Exactly(_Ingredients):
-    """The ingredients for some rows, in balls or rationals as `matrix` says."""
+def _slack(rows: Any) -> Any:
+    return 1 - rows.leverage
+
+
+def _lost(rows: Any) -> Any:
+    return _weighted(rows, rows.residuals * rows.residuals) / (rows.slack * rows.rss)
+
+
+def _kept(rows: Any) -> Any:
+    return 1 - rows.lost
+
+
+def _weighted(rows: Any, values: Any) -> Any:
+    return values if rows.w is None else values * rows.w
+
+
+class _Exactly:
+    """Some of the rows, in balls or rationals as `matrix` says."""
 
     def __init__(self, fit: "LinearReference", data: Data, rows: Array, matrix: Any) -> None:
         self._fit, self._matrix = fit, matrix
@@ -61,128 +70,150 @@ class _Exactly(_Ingredients):
         return np.asarray(self.y - objects((self._X * self._fit.solution(self._matrix)).entries()))
 
     @cached_property
-    def leverage(self) -> Array:
+    def leverage(self) -> Any:
         products = objects((self._X * self._fit.inverse(self._matrix)).entries()) * objects(self._X.entries())
-        return self.weighted(products.reshape(len(self.y), -1).sum(axis=1) / self._fit.gram.flint_unit)
+        return _weighted(self, products.reshape(len(self.y), -1).sum(axis=1) / self._fit.gram.flint_unit)
+
+    slack, lost = property(_slack), property(_lost)
 
     @property
     def rss(self) -> Any:
         return self._fit.residual_squares(self._matrix)
 
 
-class _Quickly(_Ingredients):
-    """The same for all rows of float data, in balls that may be too wide."""
-
-    def __init__(self, fit: "LinearReference", data: Data) -> None:
-        self._fit, self._X = fit, data.X
-        self.y = data.y.astype(np.float64)
-        self.w = None if data.weights is None else data.weights.astype(np.float64)
-        self._heaviest = 1.0 if self.w is None else float(self.w.max())
-        self._powers = column_powers(data.X)
-        self._scales = objects(arb(2) ** power for power in self._powers.tolist())
-
-    @cached_property
-    def residuals(self) -> Array:
-        fit, y_power = self._fit, column_powers(self.y)
-        vector, bits = _enough(
-            lambda: np.append(-objects(fit.solution(arb_mat).entries()) * self._scales, arb(2) ** int(y_power)),
-            (fit.rss_ball / fit.rows / self._heaviest).sqrt(),
-        )
-        return forms(np.column_stack([self._X, self.y]), np.append(self._powers, y_power), vector, bits)
-
-    @cached_property
-    def leverage(self) -> Array:
-        fit, scales = self._fit, self._scales
-        inverse, bits = _enough(
-            lambda: np.array(fit.inverse(arb_mat).tolist()) * (scales / fit.gram.flint_unit) * scales[:, None],
-            arb(fit.rank) / fit.rows / self._heaviest,
-        )
-        return self.weighted(forms(self._X, self._powers, inverse, bits))
-
-    @property
-    def rss(self) -> Any:
-        return self._fit.rss_ball
-
-
-def _enough(factor: Callable[[], Array], usual: Any) -> tuple[Array, int]:
-    """A factor of `forms`, and the bits of it that prove results of the usual size."""
-    bits = FIRST_PRECISION
-    while True:
-        with precision(bits):
-            try:
-                balls = factor()
-            except ZeroDivisionError:
-                bits *= 2
-                continue
-            leading = balls.diagonal() if balls.ndim == 2 else balls  # a positive semidefinite matrix peaks there
-            largest = max(leading, key=lambda ball: abs(ball).upper())
-            cancelled = float((abs(largest).upper() / usual).log() / arb(2).log())
-            wanted = PROVEN_BITS + SPARE_BITS + (max(int(cancelled), 0) if np.isfinite(cancelled) else 0)
-            if all(ball.rad() <= abs(largest).upper() * arb(2) ** -wanted for ball in leading):
-                return balls, wanted
-        bits *= 2
-
-
 class Rows:
-    def __init__(self, fit: "LinearReference", data: Data, proving: bool = True) -> None:
-        self._fit, self._data, self._proving = fit, data, proving
-        floats = all(array is None or array.dtype != object for array in data)
-        self._quickly = _Quickly(fit, data) if floats else None
+    """With `rough_bits`, residuals and leverages are right to that many bits of their usual size, and not proven.
+
+    That is quicker where a value is zero or nearly so.
+    """
+
+    def __init__(self, fit: "LinearReference", data: Data, rough_bits: int | None = None) -> None:
+        self._fit, self._data, self._rough_bits = fit, data, rough_bits
+        self._floats = all(array is None or array.dtype != object for array in data)
         self.counted = np.ones(len(data.y), dtype=bool) if data.weights is None else data.weights > 0
 
-    def unproven(self) -> "Rows":
-        """The same balls, but left wide where a value is zero or nearly so, which can be slow to prove."""
-        rows = Rows(self._fit, self._data, proving=False)
-        rows._quickly = self._quickly
-        return rows
+    @cached_property
+    def y(self) -> Triples:
+        return _given(self._data.y)
 
     @cached_property
-    def residuals(self) -> Array:
-        perfect = self._fit.rss_ball.is_zero()
-        return self._proven(lambda rows: rows.residuals, self.counted & perfect, 0)
+    def w(self) -> Triples | None:
+        return None if self._data.weights is None else _given(self._data.weights)
+
+    @property
+    def rss(self) -> Ball:
+        return self._fit.rss_ball
 
     @cached_property
-    def fitted(self) -> Array:
-        return self._proven(lambda rows: rows.y - rows.residuals)
+    def residuals(self) -> Triples:
+        fit = self._fit
+
+        def quickly() -> Triples | None:
+            def vector() -> Any:
+                return arb_mat(fit.columns + 1, 1, [*(-fit.solution(arb_mat)).entries(), 1])
+
+            return self._forms(vector, False, (self.rss / self._weight).sqrt())
+
+        known = self.counted & self.rss.is_zero()
+        return self._proven(lambda rows: rows.residuals, quickly, (known, 0))
 
     @cached_property
-    def leverage(self) -> Array:
-        return self._proven(lambda rows: rows.leverage, self.counted & (not self._fit.df_resid), 1)
+    def leverage(self) -> Triples:
+        fit = self._fit
+
+        def quickly() -> Any:
+            def inverse() -> Any:
+                return fit.inverse(arb_mat) * arb(1 / fit.gram.flint_unit)
+
+            forms = self._forms(inverse, True, fit.rank / self._weight)
+            return forms and _weighted(self, forms)
+
+        known = (self.counted & (not fit.df_resid), 1), (~self.counted | (not fit.rank), 0)
+        return self._proven(lambda rows: rows.leverage, quickly, *known)
 
     @cached_property
-    def slack(self) -> Array:
+    def fitted(self) -> Triples:
+        return self._proven(_fitted, lambda: _fitted(self))
+
+    @cached_property
+    def slack(self) -> Triples:
         """1 − leverage."""
-        return self._proven(lambda rows: rows.slack, self.counted & (not self._fit.df_resid), 0)
+        return self._proven(_slack, lambda: _slack(self), (self.counted & (not self._fit.df_resid), 0))
 
     @cached_property
-    def deleted(self) -> Array:
-        """The RSS of the fit without the row, times 1 − leverage."""
-        zero = self._fit.rss_ball.is_zero() | (self.counted & (self._fit.df_resid == 1))
-        return self._proven(lambda rows: rows.slack * rows.rss - rows.weighted(rows.residuals * rows.residuals), zero)
+    def lost(self) -> Triples:
+        """The share of the RSS that leaves with the row. NaN at zero weight, full leverage or a zero RSS."""
+        lost: Triples = _lost(self)
+        return lost if self.w is None else lost.replaced(~self.counted, Triples.of(np.array([np.nan])))
 
     @cached_property
-    def weighted_residuals(self) -> Array:
-        if self._data.weights is None:
-            return self.residuals
-        with precision(FIRST_PRECISION):
-            return self.residuals * objects(arb(rational(w)).sqrt() for w in self._data.weights.tolist())
+    def kept(self) -> Triples:
+        """1 − lost."""
+        known = (np.isnan(self.lost.high), np.nan), (~np.isnan(self.lost.high) & (self._fit.df_resid == 1), 0)
+        return self._proven(_kept, lambda: _kept(self), *known)
 
-    def _proven(self, formula: Callable[[Any], Array], known: Array | None = None, value: int = 0) -> Array:
+    def signed_root(self, squares: Triples) -> Triples:
+        return squares.sqrt(np.sign(self.residuals.high))
+
+    @property
+    def _weight(self) -> Ball:
+        """At least the sum of the weights."""
+        return arb(1 if self._data.weights is None else float(self._data.weights.max())) * self._fit.rows
+
+    @cached_property
+    def _columns(self) -> tuple[Array, Array]:
+        """Of [X y], as rows, and their powers."""
+        columns = np.empty((self._fit.columns + 1, len(self.counted)))
+        columns[:-1], columns[-1] = self._data.X.T, self._data.y
+        return columns, column_powers(columns.T)
+
+    def _forms(self, balls: Callable[[], Any], quadratic: bool, usual: Ball) -> Triples | None:
+        """At a precision that proves results of the usual size, though their terms cancel; None if too much."""
+        if not self._floats:
+            return None
+        bits, (columns, powers) = FIRST_PRECISION, (part[: -1 if quadratic else None] for part in self._columns)
+        while True:
+            with precision(bits), suppress(ZeroDivisionError):
+                factor = Factor(balls(), powers, quadratic)
+                mantissa, exponent = usual.mid().man_exp()
+                cancelled = max(factor.top - int(exponent) - mantissa.bit_length(), 0) if mantissa else 0
+                wanted = cancelled + (self._rough_bits or PROVEN_BITS + SPARE_BITS)
+                if wanted > MOST_BITS and factor.radius < 1:
+                    return None
+                if wanted <= MOST_BITS and factor.radius <= ldexp(1, -wanted):
+                    return factor.times(columns.T, wanted)
+            bits *= 2
+
+    def _proven(
+        self, formula: Callable[[Any], Any], quickly: Callable[[], Triples | None], *known: tuple[Array, float]
+    ) -> Triples:
         """`known` marks rows where theory gives the value, which spares them the slow way to an exact zero."""
-        balls = np.full(len(self.counted), arb(value), dtype=object)
-        left = np.ones(len(balls), dtype=bool) if known is None else ~known
-        if self._quickly and left.any():
-            with precision(FIRST_PRECISION):
-                balls[left] = formula(self._quickly)[left]
-            if not self._proving:
-                return balls
-            left = np.fromiter(map(arb.rel_accuracy_bits, balls), dtype=np.float64) < PROVEN_BITS
-        unproven = np.flatnonzero(left)
-        for start in range(0, len(unproven), EXACT_CHUNK):
-            rows = unproven[start : start + EXACT_CHUNK]
-            balls[rows] = self._exactly(formula, rows)
-        return balls
+        left = np.ones(len(self.counted), dtype=bool)
+        for rows, _ in known:
+            left &= ~rows
+        with precision(FIRST_PRECISION):
+            values = quickly() if left.any() else None
+        if values is None:
+            values = Triples.of(np.zeros(len(left)))
+        else:
+            left &= ~(values.error <= 2.0**-PROVEN_BITS) & (not self._rough_bits)
+        for rows, value in known:
+            if rows.any():
+                values = values.replaced(rows, Triples.of(np.array([value])))
+        if not left.any():
+            return values
+        chunks = np.array_split(np.flatnonzero(left), -(-left.sum() // EXACT_CHUNK))
+        return values.replaced(
+            left, Triples.of_balls([ball for rows in chunks for ball in self._exactly(formula, rows)])
+        )
 
     def _exactly(self, formula: Callable[[Any], Array], rows: Array) -> list[Any]:
         # Beside a proven value, stubborn balls around zero are taken to rationals early.
         return prove(lambda matrix: [*formula(_Exactly(self._fit, self._data, rows, matrix)), matrix([[1]])[0, 0]])[:-1]
+
+
+def _given(values: Array) -> Triples:
+    if values.dtype != object:
+        return Triples.of(values)
+    with precision(FIRST_PRECISION):
+        return Triples.of_balls([arb(rational(value)) for value in values])

@@ -1,4 +1,4 @@
-"""Inference, the analysis of variance and diagnostics of a proven fit, as balls.
+"""Inference and the analysis of variance of a proven fit, as balls.
 
 Whatever can cancel is rational in the data and goes through `prove`. The rest is products, quotients
 and roots of those, which lose a bit or two each.
@@ -6,7 +6,7 @@ and roots of those, which lose a bit or two each.
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -16,14 +16,14 @@ from kappa2_problems.exact.proof import PROVEN_BITS, Ball, precision, prove, sol
 from kappa2_problems.exact.rationals import rational
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import INFINITE, UNDEFINED, WORKING_PRECISION, objects
-from kappa2_problems.reference.rows import Rows
 
 if TYPE_CHECKING:
     from kappa2_problems.reference.linear import LinearReference
 
 T = TypeVar("T")
-TAIL_PRECISION = 160  # enough for most tails, and twice as fast as the precision of their arguments
-ELIMINATED_ROWS = 12  # twice as many are eliminated one by one; more go by halves, which keeps the radii small
+TAIL_BITS = 52  # beyond those to be proven: enough for most tails, and far less than their arguments have
+MODERATE_TAIL = 2.0**-26  # from here on, a tail can be had as one less the other, with those bits
+ELIMINATED_ROWS = 3  # twice as many are eliminated one by one; more go by halves, which keeps the radii small
 
 
 def statistic(formula: Callable[["Statistics"], T]) -> "cached_property[T]":
@@ -42,37 +42,45 @@ def ratio(top: Ball, bottom: Ball) -> Ball:
     return top / bottom
 
 
-def upper_tail(share: Any, df_model: Any, df_resid: Any) -> Ball:
-    """P(F > f), from the share of the residual in the sum of squares: df_resid / (df_resid + df_model f)."""
-    share, rest, a, b = arb(share), arb(1 - share), arb(df_resid) / 2, arb(df_model) / 2
+def upper_tail(share: Any, df_model: Any, df_resid: Any, bits: int = PROVEN_BITS) -> Ball:
+    """P(F > f), from the share of the residual in the sum of squares: df_resid / (df_resid + df_model f).
+
+    It is the incomplete beta function I(x; a, b) = xᵃ (1 − x)ᵇ ₂F₁(a + b, 1; a + 1; x) / (a B(a, b)).
+    """
+    share, rest = arb(share), arb(1 - share)
     if not (share > 0 and rest > 0):  # too few bits; flint would search long for a finite ball
         return UNDEFINED
-    for bits in (TAIL_PRECISION, ctx.prec):
-        with precision(bits):
-            # Below F = 1 the tail is near 1, and the other one converges faster.
-            if rest * a < share * b:
-                tail = 1 - rest.beta_lower(b, a, regularized=True)
+    for working in (bits + TAIL_BITS, ctx.prec):
+        with precision(working):
+            a, b, beta = _beta(df_resid, df_model, working)
+            front = share**a * rest**b / beta
+            # Unless the tail is tiny, the series of the other one converges faster.
+            if rest * a < share * b or (share > rest and front > MODERATE_TAIL):
+                tail = 1 - front * rest.hypgeom_2f1(a + b, 1, b + 1) / b
             else:
-                tail = share.beta_lower(a, b, regularized=True)
-        if tail.rel_accuracy_bits() >= PROVEN_BITS:
+                tail = front * share.hypgeom_2f1(a + b, 1, a + 1) / a
+        if tail.rel_accuracy_bits() >= bits:
             break
     return tail
+
+
+@lru_cache(maxsize=64)
+def _beta(df_resid: Any, df_model: Any, bits: int) -> tuple[Ball, Ball, Ball]:
+    """a, b and B(a, b), at the current precision of `bits`."""
+    a, b = arb(df_resid) / 2, arb(df_model) / 2
+    return a, b, (a.lgamma() + b.lgamma() - (a + b).lgamma()).exp()
 
 
 class Statistics:
     """Under stated conventions: how many observations count, whether the total is centred, a factor on cov."""
 
     def __init__(
-        self,
-        fit: "LinearReference",
-        observations: Fraction,
-        centered: bool,
-        factor: Fraction = Fraction(1),
-        rows: Rows | None = None,
+        self, fit: "LinearReference", observations: Fraction, centered: bool, factor: Fraction = Fraction(1)
     ) -> None:
-        self.fit, self.centered, self._given_rows = fit, centered, rows
+        self.fit, self.centered = fit, centered
         self.df_resid, self.df_model = observations - fit.rank, fit.rank - centered
-        self._df, self._factor = rational(self.df_resid), rational(factor)
+        self._df = int(self.df_resid) if self.df_resid.denominator == 1 else rational(self.df_resid)
+        self._factor = rational(factor)
 
     @statistic
     def mse(self) -> Ball:
@@ -167,63 +175,37 @@ class Statistics:
 
     @statistic
     def sequential_ss(self) -> Array:
-        fit, basis = self.fit, self.fit.basis
+        fit, basis, unit = self.fit, self.fit.basis, self.fit.gram.flint_unit
 
         def eliminated(matrix: Any) -> list[Any]:
-            rest = np.array(fit.block(matrix, basis, [*basis, -1]).tolist())
-            return [matrix([[1]])[0, 0], *(_falls(matrix, rest) * fit.gram.flint_unit)]
+            # The first columns join one by one. The last ones leave the whole fit, which is the same
+            # elimination on the inverse and the coefficients.
+            G, c, M, b = (part.tolist() for part in fit.basic_system(matrix))
+            k = len(basis) // 2
+            joining = _falls(matrix, [row[:k] + right for row, right in zip(G[:k], c, strict=False)])
+            leaving = _falls(matrix, [row[k:][::-1] + right for row, right in zip(M[k:], b[k:], strict=True)][::-1])
+            return [matrix([[1]])[0, 0], *(matrix([joining + leaving[::-1]]) * unit).entries()]
 
         squares = np.full(fit.columns, arb(0))
         squares[basis] = prove(eliminated)[1:] if basis else []
         return squares
 
-    # Of the rows. Those of zero weight or full leverage have no studentized residual.
 
-    @property
-    def _rows(self) -> Rows:
-        return self._given_rows or self.fit.by_row
-
-    @statistic
-    def studentized(self) -> Array:
-        rows = self._rows
-        return self._counted(rows.weighted_residuals * objects(map(arb.rsqrt, rows.slack * self.mse)))
-
-    @statistic
-    def studentized_external(self) -> Array:
-        rows = self._rows
-        scale = arb(self._df - 1).sqrt() if self.df_resid > 1 else UNDEFINED
-        return self._counted(rows.weighted_residuals * scale * objects(map(arb.rsqrt, rows.deleted)))
-
-    def _counted(self, values: Array) -> Array:
-        values[~self._rows.counted] = UNDEFINED
-        return values
-
-    @statistic
-    def _odds(self) -> Array:
-        return np.asarray(self._rows.leverage / self._rows.slack)
-
-    @statistic
-    def cooks(self) -> Array:
-        return np.asarray(self.studentized * self.studentized * self._odds / arb(self.fit.rank))
-
-    @statistic
-    def dffits(self) -> Array:
-        return np.asarray(self.studentized_external * np.sqrt(self._odds))
-
-
-def _falls(matrix: Any, equations: Array) -> Array:
+def _falls(matrix: Any, equations: list[list[Any]]) -> list[Any]:
     """The fall in the RSS at each step of eliminating the normal equations [G c]."""
     if (k := len(equations) // 2) > ELIMINATED_ROWS:
-        top, left = equations[:k], matrix(equations[k:, :k].tolist())
-        explained = left * solve(matrix(top[:, :k].tolist()), matrix(top[:, k:].tolist()))
-        halves = top[:, [*range(k), -1]], equations[k:, k:] - np.array(explained.tolist())
-        return np.concatenate([_falls(matrix, half) for half in halves])
-    falls = []
-    while len(equations):
-        pivot, row = equations[0, 0], equations[0, 1:]
+        top, bottom = equations[:k], equations[k:]
+        right = matrix([row[k:] for row in top])
+        explained = matrix([row[:k] for row in bottom]) * solve(matrix([row[:k] for row in top]), right)
+        rest = matrix([row[k:] for row in bottom]) - explained
+        return _falls(matrix, [[*row[:k], row[-1]] for row in top]) + _falls(matrix, rest.tolist())
+    falls, upper = [], [row[j:] for j, row in enumerate(equations)]  # G is symmetric
+    for j, (pivot, *row) in enumerate(upper):
         falls.append(row[-1] * row[-1] / pivot)
-        equations = equations[1:, 1:] - (row[:-1] / pivot)[:, None] * row
-    return objects(falls)
+        for k, lower in enumerate(upper[j + 1 :]):
+            factor = row[k] / pivot
+            lower[:] = [value - factor * above for value, above in zip(lower, row[k:], strict=True)]
+    return falls
 
 
 def _evident_tail(value: Ball) -> Ball | None:

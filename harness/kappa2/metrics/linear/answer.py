@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kappa2_problems.exact.doubled import SplitMatrix, doubled_sum
+from kappa2_problems.exact.triples import Triples
 from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.conditioning import conditioning
 from kappa2_problems.reference.crosscheck import plain_reference
 from kappa2_problems.reference.linear import LinearReference
-from kappa2_problems.reference.rows import Rows
+from kappa2_problems.reference.rows import Data, Rows
 
 T = TypeVar("T")
 
-# Past this ‖z‖, Xβ cancels so much that doubled precision no longer gives the fitted values.
-DOUBLED_PRECISION_REACH = 1e10
+ROW_BITS = 100  # of the exact residuals and leverages, against their usual size: twice what a solver can get
 HEADROOM = 3  # bits below overflow: a reflection doubles a column, and sums of its terms may double again
 
 
@@ -102,8 +102,8 @@ class Answer:
         return self.holds(2 * self.y_power + np.log2([1, (self.rss or 1) / self.n]))
 
     @cached_property
-    def quick_rows(self) -> Rows:
-        return self.reference.by_row.unproven()
+    def rows(self) -> Rows:
+        return Rows(self.reference, Data(self.problem.X, self.problem.y, self.problem.weights), ROW_BITS)
 
     def scale_rows(self, values: Array) -> Array:
         """Values in the units of y, one a row, in the scaled units. `row_factors` is still to be applied."""
@@ -120,14 +120,17 @@ class Answer:
 
     @cached_property
     def fitted(self) -> tuple[Array, Array]:
-        if norm(self.z) > DOUBLED_PRECISION_REACH:
-            high, low = doubled(self.reference.predict(self.problem.X), self._row_powers - self.y_power)
-            return np.where(self.row_factors > 0, high, 0), np.where(self.row_factors > 0, low, 0)
-        return doubled_sum(*self.split.times(self.coef[0]), self.X @ self.coef[1])
+        return doubled_sum(self.y, -self.residuals[0], -self.residuals[1])
 
     @cached_property
     def residuals(self) -> tuple[Array, Array]:
-        return doubled_sum(self.y, -self.fitted[0], -self.fitted[1])
+        return self.in_rows(self.rows.residuals)
+
+    def in_rows(self, values: Triples) -> tuple[Array, Array]:
+        """As `scale_rows`, and as high + low."""
+        powers = values.power + (self._row_powers - self.y_power)
+        high, low = np.ldexp(np.where(self.row_factors > 0, [values.high, values.middle], 0), powers)
+        return high, low
 
     @cached_property
     def svd(self) -> tuple[Array, Array, Array]:

@@ -11,6 +11,7 @@ from scipy.special import erfc
 from kappa2.fields.conventions import COV_FACTOR, COV_FACTORS, OBSERVATIONS, P_VALUES, TOTAL
 from kappa2.metrics.linear.answer import Answer
 from kappa2_problems.model import Array
+from kappa2_problems.reference.influence import Influence
 from kappa2_problems.reference.statistics import Statistics
 
 OF_ROWS = ("leverage", "studentized", "studentized_external", "cooks", "dffits")
@@ -51,14 +52,30 @@ class Target(NamedTuple):
         return float(errors / self.sizes if self.entries is None else (errors[self.entries] / self.sizes).max())
 
 
+class _RoundedRows:
+    """What `Influence` needs, in floats. Its products and roots then add a few roundoffs, and nothing cancels."""
+
+    def __init__(self, answer: Answer) -> None:
+        self._rows, self.leverage = answer.rows, answer.rows.leverage.floats()
+        self.slack = 1 - self.leverage if self.leverage.max() < 0.5 else self._rows.slack.floats()
+        self._shares = answer.residuals[0] * answer.row_factors / answer.residual_norm
+        self.lost = self._shares * self._shares / self.slack
+
+    @cached_property
+    def kept(self) -> Array:
+        return self._rows.kept.floats() if (self.lost > 0.5).any() else 1 - self.lost
+
+    def signed_root(self, squares: Array) -> Array:
+        return np.asarray(np.copysign(np.sqrt(squares), self._shares))
+
+
 class Expected:
     def __init__(self, answer: Answer, terms: Terms) -> None:
         self.answer, self.terms = answer, terms
         self.df = float(terms.observations - answer.rank)
         self.df_model = answer.rank - terms.centered
         factor = COV_FACTORS[terms.cov_factor](float(terms.observations), answer.rank) if self.df > 0 else 1
-        rows = answer.quick_rows
-        self._exact = Statistics(answer.reference, Fraction(terms.observations), terms.centered, Fraction(factor), rows)
+        self._exact = Statistics(answer.reference, Fraction(terms.observations), terms.centered, Fraction(factor))
         self._values: dict[str, Any] = {}
         self._targets: dict[str, Target | None] = {}
         self.drifts: dict[Any, Any] = {}
@@ -73,8 +90,15 @@ class Expected:
             return self._correlation * np.outer(self["se"], self["se"])
         if name == "p" and self.terms.p_values == "normal":
             return erfc(np.abs(self["t"]) / np.sqrt(2))
-        balls = getattr(self.answer.quick_rows if name in ("leverage", "slack") else self._exact, name)
+        if name in (*OF_ROWS, "slack"):
+            return getattr(self.answer.once(_RoundedRows) if name in ("leverage", "slack") else self._influence, name)
+        balls = getattr(self._exact, name)
         return balls.astype(np.float64) if isinstance(balls, np.ndarray) else np.float64(float(balls))
+
+    @cached_property
+    def _influence(self) -> Influence:
+        rows = self.answer.once(_RoundedRows)
+        return Influence(rows, self.answer.rank, self.df if self.df > 0 else np.nan, rows.signed_root)
 
     @property
     def _correlation(self) -> Array:

@@ -38,8 +38,8 @@ def rowwise(answer: Answer) -> Rowwise | None:
     ratio = sizes.max() / sizes[answer.A.any(axis=1)].min(initial=np.inf)
     if answer.rank < answer.p or not UNEVEN_ROWS <= ratio <= WIDEST_ROWS or not np.isfinite(f).all():
         return None
-    reach = np.sqrt(reference.by_row.slack.astype(np.float64))
-    exact = np.ldexp(np.abs(reference.by_row.weighted_residuals.astype(np.float64)), -answer.y_power)
+    reach = np.sqrt(reference.by_row.slack.floats())
+    exact = np.abs(answer.in_rows(reference.by_row.residuals)[0]) * answer.row_factors
     # The perturbation leaves residuals of its own, (I − H) f, even where the exact ones are zero.
     u = roundoff(answer.problem.X.dtype)
     residuals = exact + allowance(u, answer.n, answer.p) * reach * norm(reach * f)
