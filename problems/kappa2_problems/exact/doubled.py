@@ -26,7 +26,11 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """a + b rounded, and its exact rounding error (Knuth)."""
     total = a + b
     b_part = total - a
-    return total, (a - (total - b_part)) + (b - b_part)
+    error = b - b_part
+    b_part -= total
+    b_part += a
+    error += b_part
+    return total, error
 
 
 def ordered_sum(a: Array, b: Array) -> tuple[Array, Array]:

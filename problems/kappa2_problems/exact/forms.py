@@ -6,6 +6,7 @@ slices are exact. With β = 2**bits, slice k weighs β**-(k + 1), and level l su
 """
 
 from functools import cache, partial
+from itertools import compress
 from math import ceil, inf, ldexp
 from typing import Any
 
@@ -18,7 +19,7 @@ from kappa2_problems.model import Array
 
 LEAST_BITS = 18  # of a slice, with 2,000 columns
 MOST_BITS = 600  # that may be wanted; the weight of the last level stays within the range of float64
-CHUNK_ENTRIES = 5120  # of the product at a time, so that its levels stay in cache
+CHUNK_ENTRIES = 24_000  # of X at a time, so that the levels of the product stay in cache
 
 
 class Factor:
@@ -30,7 +31,7 @@ class Factor:
         # M's upper triangle, doubled off the diagonal, has the same form.
         used = np.arange(p)[:, None] <= np.arange(p) if quadratic else np.ones((p, 1))
         self._rows, self._columns = i, j = np.nonzero(used)
-        entries = map(middle.__getitem__, zip(i.tolist(), j.tolist(), strict=True))
+        entries = compress(middle.entries(), used.ravel().tolist())
         self._mantissas, exponents = (list(map(int, part)) for part in zip(*map(arb.man_exp, entries), strict=True))
         self._exponents = self._powers[i] + quadratic * (self._powers[j] + (i != j)) + exponents
         lengths = np.array(list(map(int.bit_length, self._mantissas)))
@@ -99,7 +100,7 @@ def _stacked(slices: Array, bits: int, count: int) -> Array:
     levels = np.arange((len(slices) + 1) // 2)
     blocks = slices[levels[:, None] - np.arange(count)] * np.ldexp(1.0, -bits * (levels + 2))[:, None, None, None]
     blocks[-2] += blocks[-1]
-    return blocks[:-1].transpose(0, 2, 1, 3).reshape(-1, count * slices.shape[2])
+    return np.asarray(blocks[:-1].transpose(0, 2, 1, 3).reshape(-1, count * slices.shape[2]))
 
 
 def _carry(levels: Array, bits: int) -> None:

@@ -34,7 +34,8 @@ class Triples:
     def of(cls, values: Array) -> "Triples":
         """Floats, without error."""
         high, power = np.frexp(values.astype(np.float64))
-        return cls(high, *np.zeros((2, len(high))), np.where(high == 0, ZERO_POWER, power), np.zeros(len(high)))
+        middle, low, error = np.zeros((3, len(high)))
+        return cls(high, middle, low, np.where(high == 0, ZERO_POWER, power), error)
 
     @classmethod
     def of_balls(cls, balls: Sequence[Ball]) -> "Triples":
@@ -43,11 +44,9 @@ class Triples:
 
     @classmethod
     def summed(cls, a: Array, b: Array, c: Array, power: Any, radius: Any) -> "Triples":
-        """(a + b + c ± radius) × 2**power, however much the terms cancel."""
+        """(a + b + c ± radius) × 2**power, from terms of size 1, a few u and some tens of u²."""
         b, c = two_sum(b, c)
-        a, b = two_sum(a, b)
-        b, c = two_sum(b, c)
-        a, b = two_sum(a, b)
+        a, b = ordered_sum(a, b)
         high, shift = np.frexp(a)
         with np.errstate(all="ignore"):
             error = np.where(radius == 0, 0, radius / np.abs(a))
@@ -93,7 +92,9 @@ class Triples:
             middle, first = two_sum(self.middle * mine, other.middle * theirs)
             middle, second = two_sum(middle, carry)
             radius = np.abs(a) * (self.error + ROUNDING) + np.abs(b) * (other.error + ROUNDING)
-            return Triples.summed(high, middle, first + second + self.low * mine + other.low * theirs, power, radius)
+            middle, low = two_sum(middle, first + second + self.low * mine + other.low * theirs)
+            high, middle = two_sum(high, middle)  # either may be the larger, after cancelling
+            return Triples.summed(high, middle, low, power, radius)
 
     def __rsub__(self, other: Any) -> "Triples":
         return _triples(other) - self
@@ -113,7 +114,7 @@ class Triples:
         """NaN where the divisor is zero."""
         if not isinstance(other, Triples):
             with precision(FIRST_PRECISION):
-                return self * (1 / arb(other))
+                return self * _triples(1 / arb(other))
         with np.errstate(all="ignore"):
             high = self.high / other.high
             quotient, (b, b_middle) = halves(high), other._halves
@@ -127,7 +128,7 @@ class Triples:
 
     def sqrt(self, signs: Any = 1.0) -> "Triples":
         odd = self.power & 1
-        even = Triples(*(np.ldexp(part, odd) for part in (self.high, self.middle, self.low)), self.power, self.error)
+        even = Triples(np.ldexp(self.high, odd), np.ldexp(self.middle, odd), np.ldexp(self.low, odd), odd, self.error)
         with np.errstate(all="ignore"):
             high = np.sqrt(even.high)
             root, divisor = halves(high), np.maximum(high, 2.0**-500)  # only a zero is that small

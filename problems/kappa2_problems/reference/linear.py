@@ -262,7 +262,7 @@ class LinearReference:
 
     @cached_property
     def _influence(self) -> Influence:
-        return Influence(self.by_row, self.rank, self.df_resid, self.by_row.signed_root)
+        return Influence(self.by_row, self.rank, self.df_resid)
 
     @cached_property
     def _data(self) -> Data:

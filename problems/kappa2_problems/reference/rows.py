@@ -43,12 +43,12 @@ def _slack(rows: Any) -> Any:
     return 1 - rows.leverage
 
 
-def _lost(rows: Any) -> Any:
-    return _weighted(rows, rows.residuals * rows.residuals) / (rows.slack * rows.rss)
+def _squares(rows: Any) -> Any:
+    return _weighted(rows, rows.residuals * rows.residuals) / (rows.slack * rows.mse)
 
 
 def _kept(rows: Any) -> Any:
-    return 1 - rows.lost
+    return rows.df - rows.squares
 
 
 def _weighted(rows: Any, values: Any) -> Any:
@@ -59,7 +59,7 @@ class _Exactly:
     """Some of the rows, in balls or rationals as `matrix` says."""
 
     def __init__(self, fit: "LinearReference", data: Data, rows: Array, matrix: Any) -> None:
-        self._fit, self._matrix = fit, matrix
+        self._fit, self._matrix, self.df = fit, matrix, fit.df_resid
         Z = side_by_side(Exact.of(data.X[rows]), Exact.of(data.y[rows]))
         self._X = matrix(to_flint(Z.ints[:, :-1])) * Z.flint_unit
         self.y = objects((matrix(to_flint(Z.ints[:, -1:])) * Z.flint_unit).entries())
@@ -74,11 +74,11 @@ class _Exactly:
         products = objects((self._X * self._fit.inverse(self._matrix)).entries()) * objects(self._X.entries())
         return _weighted(self, products.reshape(len(self.y), -1).sum(axis=1) / self._fit.gram.flint_unit)
 
-    slack, lost = property(_slack), property(_lost)
+    slack, squares = property(_slack), property(_squares)
 
     @property
-    def rss(self) -> Any:
-        return self._fit.residual_squares(self._matrix)
+    def mse(self) -> Any:
+        return self._fit.residual_squares(self._matrix) / self.df
 
 
 class Rows:
@@ -88,7 +88,7 @@ class Rows:
     """
 
     def __init__(self, fit: "LinearReference", data: Data, rough_bits: int | None = None) -> None:
-        self._fit, self._data, self._rough_bits = fit, data, rough_bits
+        self._fit, self._data, self._rough_bits, self.df = fit, data, rough_bits, fit.df_resid
         self._floats = all(array is None or array.dtype != object for array in data)
         self.counted = np.ones(len(data.y), dtype=bool) if data.weights is None else data.weights > 0
 
@@ -101,8 +101,9 @@ class Rows:
         return None if self._data.weights is None else _given(self._data.weights)
 
     @property
-    def rss(self) -> Ball:
-        return self._fit.rss_ball
+    def mse(self) -> Ball:
+        with precision(FIRST_PRECISION):
+            return self._fit.rss_ball / self.df
 
     @cached_property
     def residuals(self) -> Triples:
@@ -112,9 +113,9 @@ class Rows:
             def vector() -> Any:
                 return arb_mat(fit.columns + 1, 1, [*(-fit.solution(arb_mat)).entries(), 1])
 
-            return self._forms(vector, False, (self.rss / self._weight).sqrt())
+            return self._forms(vector, False, (fit.rss_ball / self._weight).sqrt())
 
-        known = self.counted & self.rss.is_zero()
+        known = self.counted & fit.rss_ball.is_zero()
         return self._proven(lambda rows: rows.residuals, quickly, (known, 0))
 
     @cached_property
@@ -128,7 +129,7 @@ class Rows:
             forms = self._forms(inverse, True, fit.rank / self._weight)
             return forms and _weighted(self, forms)
 
-        known = (self.counted & (not fit.df_resid), 1), (~self.counted | (not fit.rank), 0)
+        known = (self.counted & (not self.df), 1), (~self.counted | (not fit.rank), 0)
         return self._proven(lambda rows: rows.leverage, quickly, *known)
 
     @cached_property
@@ -138,19 +139,19 @@ class Rows:
     @cached_property
     def slack(self) -> Triples:
         """1 − leverage."""
-        return self._proven(_slack, lambda: _slack(self), (self.counted & (not self._fit.df_resid), 0))
+        return self._proven(_slack, lambda: _slack(self), (self.counted & (not self.df), 0))
 
     @cached_property
-    def lost(self) -> Triples:
-        """The share of the RSS that leaves with the row. NaN at zero weight, full leverage or a zero RSS."""
-        lost: Triples = _lost(self)
-        return lost if self.w is None else lost.replaced(~self.counted, Triples.of(np.array([np.nan])))
+    def squares(self) -> Triples:
+        """Of the studentized residuals. NaN at zero weight, full leverage or a zero RSS."""
+        squares: Triples = _squares(self)
+        return squares if self.w is None else squares.replaced(~self.counted, Triples.of(np.array([np.nan])))
 
     @cached_property
     def kept(self) -> Triples:
-        """1 − lost."""
-        known = (np.isnan(self.lost.high), np.nan), (~np.isnan(self.lost.high) & (self._fit.df_resid == 1), 0)
-        return self._proven(_kept, lambda: _kept(self), *known)
+        """The RSS of the fit without the row, over the mean square of the whole fit."""
+        undefined = np.isnan(self.squares.high)
+        return self._proven(_kept, lambda: _kept(self), (undefined, np.nan), (~undefined & (self.df == 1), 0))
 
     def signed_root(self, squares: Triples) -> Triples:
         return squares.sqrt(np.sign(self.residuals.high))
@@ -203,9 +204,8 @@ class Rows:
         if not left.any():
             return values
         chunks = np.array_split(np.flatnonzero(left), -(-left.sum() // EXACT_CHUNK))
-        return values.replaced(
-            left, Triples.of_balls([ball for rows in chunks for ball in self._exactly(formula, rows)])
-        )
+        balls = [ball for rows in chunks for ball in self._exactly(formula, rows)]
+        return values.replaced(left, Triples.of_balls(balls))
 
     def _exactly(self, formula: Callable[[Any], Array], rows: Array) -> list[Any]:
         # Beside a proven value, stubborn balls around zero are taken to rationals early.

@@ -180,10 +180,10 @@ class Statistics:
         def eliminated(matrix: Any) -> list[Any]:
             # The first columns join one by one. The last ones leave the whole fit, which is the same
             # elimination on the inverse and the coefficients.
-            G, c, M, b = (part.tolist() for part in fit.basic_system(matrix))
-            k = len(basis) // 2
-            joining = _falls(matrix, [row[:k] + right for row, right in zip(G[:k], c, strict=False)])
-            leaving = _falls(matrix, [row[k:][::-1] + right for row, right in zip(M[k:], b[k:], strict=True)][::-1])
+            G, c, M, b = fit.basic_system(matrix)
+            first, last = range(fit.rank // 2), range(fit.rank // 2, fit.rank)[::-1]
+            joining = _falls(matrix, [[G[i, j] for j in first] + [c[i, 0]] for i in first])
+            leaving = _falls(matrix, [[M[i, j] for j in last] + [b[i, 0]] for i in last])
             return [matrix([[1]])[0, 0], *(matrix([joining + leaving[::-1]]) * unit).entries()]
 
         squares = np.full(fit.columns, arb(0))

@@ -53,17 +53,19 @@ class Target(NamedTuple):
 
 
 class _RoundedRows:
-    """What `Influence` needs, in floats. Its products and roots then add a few roundoffs, and nothing cancels."""
+    """What `Influence` needs, in floats, with `df` in place of the fit's. It adds a few roundoffs: nothing cancels."""
 
-    def __init__(self, answer: Answer) -> None:
-        self._rows, self.leverage = answer.rows, answer.rows.leverage.floats()
+    def __init__(self, answer: Answer, df: float) -> None:
+        self._rows, self._df, self.leverage = answer.rows, df, answer.rows.leverage.floats()
         self.slack = 1 - self.leverage if self.leverage.max() < 0.5 else self._rows.slack.floats()
         self._shares = answer.residuals[0] * answer.row_factors / answer.residual_norm
-        self.lost = self._shares * self._shares / self.slack
+        self.squares = self._shares * self._shares / self.slack * df
 
     @cached_property
     def kept(self) -> Array:
-        return self._rows.kept.floats() if (self.lost > 0.5).any() else 1 - self.lost
+        if (2 * self.squares > self._df).any():
+            return np.asarray(self._rows.kept.floats() * self._df / self._rows.df)
+        return self._df - self.squares
 
     def signed_root(self, squares: Array) -> Array:
         return np.asarray(np.copysign(np.sqrt(squares), self._shares))
@@ -91,14 +93,17 @@ class Expected:
         if name == "p" and self.terms.p_values == "normal":
             return erfc(np.abs(self["t"]) / np.sqrt(2))
         if name in (*OF_ROWS, "slack"):
-            return getattr(self.answer.once(_RoundedRows) if name in ("leverage", "slack") else self._influence, name)
+            return getattr(self._rows if name in ("leverage", "slack") else self._influence, name)
         balls = getattr(self._exact, name)
         return balls.astype(np.float64) if isinstance(balls, np.ndarray) else np.float64(float(balls))
 
     @cached_property
+    def _rows(self) -> _RoundedRows:
+        return _RoundedRows(self.answer, self.df if self.df > 0 else np.nan)
+
+    @cached_property
     def _influence(self) -> Influence:
-        rows = self.answer.once(_RoundedRows)
-        return Influence(rows, self.answer.rank, self.df if self.df > 0 else np.nan, rows.signed_root)
+        return Influence(self._rows, self.answer.rank, self.df)
 
     @property
     def _correlation(self) -> Array:
