@@ -90,6 +90,19 @@ def test_a_fit_of_small_excess_is_accepted_only_within_a_thin_margin(log10_margi
     )
 
 
+@pytest.mark.parametrize(("log10_margin", "outcome"), [(-15, "unjudged"), (-12, "silent")])
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_the_fit_of_overlapping_data_is_accepted_where_rounding_hides_the_separation(link, log10_margin, outcome):
+    case = make_case("glm-margin", (24, 3), log10_margin=log10_margin, separation="complete", link=link)
+    problem = case.build()
+    X = problem.X.copy()
+    X[:4] = X[[2, 3, 0, 1]]  # each pair of anchors changes sides
+    assert np.abs(X - problem.X).max() < 3 * 10.0**log10_margin
+    nearby = np.array(kappa2.reference(X, problem.y, family="binomial", link=link).coef, dtype=float)
+    assert verdicts(case, altered(PLAIN, lambda fit: {"coef": nearby, "converged": True}))[0].outcome == outcome
+    assert verdicts(case, altered(PLAIN, lambda fit: {"coef": nearby / 10, "converged": True}))[0].outcome == "silent"
+
+
 def test_stopping_early_is_judged_by_the_tolerance_and_the_flag():
     def early(fit):
         return {"coef": fit.coef * 1.01}

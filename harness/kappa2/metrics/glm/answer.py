@@ -153,6 +153,14 @@ class Answer:
                 total -= 2 * BallLikelihood(self.boundary).value(beta)
             return abs(float(total.upper())) if total.is_finite() else inf
 
+    def boundary_deviance(self, chosen: Array) -> float:
+        """What some of the boundary rows add to the deviance if they stay where the fit of the inner rows has them."""
+        if not chosen.any():
+            return 0.0
+        with precision(FIRST_PRECISION):
+            total = -2 * BallLikelihood(self.boundary.rows(chosen)).value(balls(self.coef))
+            return float(total.upper()) if total.is_finite() else inf
+
     def _objective(self, beta: Array) -> Any:
         value = self._likelihood.value(beta)
         if self.reference.firth and self.reference.basis:

@@ -61,9 +61,17 @@ class Attempt:
     def is_near(self) -> bool:
         return self.excess is not None and self.excess <= self.promise.excess
 
+    def _suits_nearby_data(self) -> bool:
+        """Within a thin margin, data with quite different answers is near: separated, or with rows on the plane."""
+        margin = self.promise.margin
+        if self.claims:
+            return margin.thin
+        return (
+            self.excess is not None and self.promise.excess < self.excess <= self.promise.excess + margin.tied_deviance
+        )
+
     def scores(self) -> Iterator[Score]:
-        """Within a thin margin, a claim of separation is true of nearby data, whose numbers are quite different."""
-        lenient = self.claims and any(self.promise.thin.values())
+        lenient = self._suits_nearby_data()
         for score in self._scores():
             if lenient and not score.error <= score.allowed:
                 score = score._replace(error=min(1.0, score.error), allowed=inf, reason=THIN)
@@ -97,7 +105,7 @@ class Attempt:
             return Score("existence", 0, 0, 0, MISSED if self.claims else "")
         if self.claims:
             return self._count("existence", 1, FALSE_ALARM)
-        if self.promise.thin.get("separation") and self.is_near:
+        if self.promise.margin.thin_separation and self.is_near:
             return Score("existence", 1, 0, inf, THIN)
         return Score("existence", 1, 0, 0, MISSED)
 
@@ -135,7 +143,7 @@ class Attempt:
             true = set(self.reference.boundary_rows)
             reason = f"missed {len(true - given)} boundary rows and added {len(given - true)}"
             score = self._count("boundary_rows", len(given ^ true), reason)
-            yield score._replace(allowed=inf, reason=THIN) if score.error and any(self.promise.thin.values()) else score
+            yield score._replace(allowed=inf, reason=THIN) if score.error and self.promise.margin.thin else score
 
     def _deviances(self) -> Iterator[Score]:
         answer, promise = self.answer, self.promise

@@ -6,22 +6,19 @@ from math import inf, sqrt
 from kappa2.fields.glm import DEFAULT_TOLERANCE, SEPARATION_POLICY
 from kappa2.metrics import MARGIN, allowance, growth, roundoff
 from kappa2.metrics.glm.answer import Answer
+from kappa2.metrics.glm.margin import Margin
 from kappa2.solvers import Solver
 
 
 class Promise:
-    def __init__(self, answer: Answer, solver: Solver, margins: dict[str, tuple[float, float]]) -> None:
-        self.answer, self.solver = answer, solver
+    def __init__(self, answer: Answer, solver: Solver, margin: Margin) -> None:
+        self.answer, self.solver, self.margin = answer, solver, margin
         self.u = roundoff(answer.data.X.dtype)
         self.unit = self.u * growth(*answer.data.X.shape)
         self.epsilon = allowance(self.u, *answer.data.X.shape)
         named = isinstance(solver.promise, str)
         self.kind = solver.promise if named else "columnwise"
         self.tolerance = float(solver.conventions.get("tolerance", DEFAULT_TOLERANCE) if named else solver.promise)
-        # A margin m leaves a curvature of about m, so that below √u no method in this dtype need resolve it.
-        self.thin = {
-            side: margin < max(sqrt(self.u), self.epsilon * kappa) for side, (margin, kappa) in margins.items()
-        }
 
     @cached_property
     def amplification(self) -> float:
@@ -62,4 +59,4 @@ class Promise:
         reference = self.answer.reference
         undeclared = reference.rank < len(reference.limits) and self.solver.rank_policy is None
         optional = not reference.exists and SEPARATION_POLICY.of(self.solver.conventions) != "limit"
-        return not (self.excuse or undeclared or optional or any(self.thin.values()))
+        return not (self.excuse or undeclared or optional or self.margin.thin)

@@ -13,7 +13,7 @@ from kappa2.fit import Fit
 from kappa2.metrics import Model, Score, Truth, growth, roundoff
 from kappa2.metrics.glm.answer import Answer
 from kappa2.metrics.glm.attempt import Attempt
-from kappa2.metrics.glm.margin import overlap_margin, separation_margin
+from kappa2.metrics.glm.margin import Margin, margin_of
 from kappa2.metrics.glm.promise import Promise
 from kappa2.record import Facts
 from kappa2.solvers import Solver
@@ -69,19 +69,16 @@ class GlmTruth:
             reference = replace(reference, inner=plain)
         self.answer = Answer(reference)
         self.sizes = _sizes(self.data)
-        self.margins = {}
-        if not reference.firth:
-            self.margins = {"overlap": overlap_margin(self.answer), "separation": separation_margin(self.answer)}
+        self.margin = Margin() if reference.firth else margin_of(self.answer)
 
     @property
     def facts(self) -> Facts:
         answer, reference = self.answer, self.answer.reference
-        margin = min(margin for margin, _ in self.margins.values())
         notes = {
             "link": self.data.link,
             "exists": reference.exists,
             "boundary_rows": len(reference.boundary_rows),
-            "margin": margin if isfinite(margin) else None,
+            "margin": self.margin.least if isfinite(self.margin.least) else None,
             "deviance": answer.deviance,
         }
         return Facts(answer.raw_kappa, answer.kappa, answer.relative_residual, reference.rank, notes)
@@ -103,12 +100,12 @@ class GlmTruth:
     def covers(self, solver: Solver) -> bool:
         if self._defers(solver):
             return self._firth.covers(solver)
-        return Promise(self.answer, solver, self.margins).covers
+        return Promise(self.answer, solver, self.margin).covers
 
     def scores(self, solver: Solver, fit: Fit) -> Iterable[Score]:
         if self._defers(solver):
             return self._firth.scores(solver, fit)
-        attempt = Attempt(Promise(self.answer, solver, self.margins), fit)
+        attempt = Attempt(Promise(self.answer, solver, self.margin), fit)
         if self.answer.reference.firth and not attempt.is_near and (other := self._other_maximum(attempt)):
             first, *rest = other.scores()
             return [first._replace(reason="another local maximum"), *rest]
@@ -122,7 +119,7 @@ class GlmTruth:
         with suppress(InputError):
             start = exact_vector(LinearReference.of(design.X, self.answer.inner.X @ attempt.coef).coef)
             answer = Answer(replace(reference, inner=maximum(design, Start(start), FirthLikelihood)))
-            other = Attempt(Promise(answer, attempt.promise.solver, {}), attempt.fit)
+            other = Attempt(Promise(answer, attempt.promise.solver, self.margin), attempt.fit)
             return other if other.is_near else None
         return None
 
