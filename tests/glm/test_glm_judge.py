@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import kappa2
 from helpers import by_quantity, case_of, graded, kappa2_command, query
@@ -147,6 +148,64 @@ def test_conventions_of_standard_errors():
 
     assert verdicts(problem, altered(LIMIT, observed))[1]["se"] == "silent"
     assert verdicts(problem, altered(LIMIT, observed, conventions={"information": "observed"}))[1]["se"] == "pass"
+
+
+def textbook(problem, factor=1, tail=None):
+    """A change that adds the statistics of a logit, Poisson-log or Gamma-log fit, by the printed formulas."""
+    X, y, (n, p) = problem.X, problem.y, problem.X.shape
+
+    def change(fit):
+        mean, gamma = np.exp(X @ fit.coef), problem.model == "gamma"
+        W = {"binomial": mean / (1 + mean) ** 2, "poisson": mean, "gamma": np.ones(n)}[problem.model]
+        cov = np.linalg.inv(X.T * W @ X) * factor * (((y / mean - 1) ** 2).sum() / (n - p) if gamma else 1)
+        t = fit.coef / np.sqrt(cov.diagonal())
+        usual = (stats.t(n - p) if gamma else stats.norm).sf
+        return {"cov": cov, "se": np.sqrt(cov.diagonal()), "t": t, "p": 2 * (tail or usual)(abs(t))}
+
+    return change
+
+
+def reasons(problem, change, **conventions):
+    solve, _ = verdicts(problem, altered(LIMIT, change, conventions={"tolerance": 1e-12} | conventions))
+    return {name: by_quantity(solve)[name][4:6] for name in ("se", "cov", "t", "p")}
+
+
+@pytest.mark.parametrize("model", ["binomial-logit", "poisson-log", "gamma-log"])
+@pytest.mark.parametrize("name", ["se", "cov", "t", "p"])
+def test_each_statistic_of_the_coefficients_is_judged(model, name):
+    problem = make_case("glm-regular", (40, 3), model=model).build()
+    right = textbook(problem)
+    found = reasons(problem, lambda fit: right(fit) | {name: right(fit)[name] * 1.002})
+    assert [each for each, (verdict, _) in found.items() if verdict != "pass"] == [name]
+    assert found[name][0] == "silent"
+
+
+def test_a_covariance_is_judged_off_its_diagonal():
+    right = textbook(problem := BENIGN.build())
+    assert reasons(problem, lambda fit: right(fit) | {"cov": np.diag(right(fit)["se"] ** 2)})["cov"][0] == "silent"
+
+
+def test_a_reason_names_the_convention_that_a_verdict_turns_on():
+    problem, undeclared = BENIGN.build(), "follows a convention that it does not declare: "
+    inflated, student = textbook(problem, factor=39 / 37), textbook(problem, tail=stats.t(37).sf)
+    assert set(reasons(problem, inflated).values()) == {("silent", undeclared + "cov_factor='(n-1)/(n-p)'")}
+    declared = reasons(problem, inflated, cov_factor="(n-1)/(n-p)")
+    assert set(declared.values()) == {("pass", "its variances carry the declared factor (n-1)/(n-p)")}
+    assert reasons(problem, student)["p"] == ("silent", undeclared + "p_values='t'")
+    assert reasons(problem, student, p_values="t")["p"] == ("pass", "")
+
+
+def test_a_small_p_is_judged_beside_one_that_the_tolerance_leaves_open():
+    x = np.repeat([0.0, 1], 10)
+    problem = glm_problem(np.column_stack([x**0, x]), 1000 + 130 * x, "poisson")  # z is 691 and 8.9
+    assert reasons(problem, textbook(problem))["p"] == ("pass", "")
+    by_cdf = textbook(problem, tail=lambda t: 1 - stats.norm.cdf(t))
+    assert reasons(problem, by_cdf)["p"] == ("silent", "loses the far tail, as 1 − cdf does")
+
+
+def test_under_separation_the_statistics_of_the_finite_coefficients_are_judged():
+    solver = altered(PLAIN, textbook(ZERO_CELL.build()))
+    assert {verdicts(ZERO_CELL, solver)[1][name] for name in ("se", "cov", "t", "p")} == {"pass"}
 
 
 def test_any_solution_serves_for_aliased_columns():

@@ -131,6 +131,9 @@ def test_glm(solver, extras):
             if fit.se is not None and (link != "probit" or "information" not in solver.conventions):
                 factor = (N - 1) / (N - 4) if solver.conventions.get("cov_factor") == "(n-1)/(n-p)" else 1
                 assert fit.se == pytest.approx(floats(truth.se) * factor**0.5, rel=tolerance), link
+            if fit.t is not None:
+                assert fit.t == pytest.approx(fit.coef / fit.se), link
+                assert fit.p == pytest.approx(2 * stats.norm.sf(abs(fit.t))), link
 
 
 @taking("ridge")

@@ -131,9 +131,11 @@ def test_pyfixest_loses_small_p_values_and_its_unrelated_warnings_do_not_excuse_
 def test_pyfixests_glm_variances_pass_only_with_their_factor_declared():
     pyfixest = library("pyfixest-glm", "0.60")
     undeclared = replace(pyfixest, conventions=pyfixest.conventions | {"cov_factor": "1"})
-    assert verdicts(pyfixest, "glm-graded", "se", log10_kappa=0) == {"pass"}
+    declared = {("pass", "its variances carry the declared factor (n-1)/(n-p)")}
+    assert outcomes(pyfixest, "glm-graded", "se", log10_kappa=0) == declared
     records = found(undeclared, "glm-graded", "se", log10_kappa=0)
-    assert {record.verdict for record in records} == {"silent"}
+    named = "follows a convention that it does not declare: cov_factor='(n-1)/(n-p)'"
+    assert {(record.verdict, record.reason) for record in records} == {("silent", named)}
     assert [record.error for record in records] == pytest.approx([np.sqrt(79 / 75) - 1] * len(records), rel=1e-2)
 
 

@@ -32,7 +32,14 @@ class _Design:
 
     def fit(self, model: Any, **fields: Any) -> Fit:
         coef = model.coef()
-        return Fit(self.by_column(coef, dropped=0), rank=len(coef), se=lambda: self.by_column(model.se()), **fields)
+        return Fit(
+            self.by_column(coef, dropped=0),
+            rank=len(coef),
+            se=lambda: self.by_column(model.se()),
+            t=lambda: self.by_column(model.tstat()),
+            p=lambda: self.by_column(model.pvalue()),
+            **fields,
+        )
 
 
 @adapter("pyfixest", PYFIXEST, promise="normal-equations", rank_policy="drop")
@@ -42,12 +49,7 @@ def least_squares(X: Array, y: Array, weights: Array | None = None) -> Fit:
 
     design = _Design(X, y, weights=weights)
     model = feols(**design.arguments)
-    return design.fit(
-        model,
-        residuals=model.resid,
-        t=lambda: design.by_column(model.tstat()),
-        p=lambda: design.by_column(model.pvalue()),
-    )
+    return design.fit(model, residuals=model.resid)
 
 
 def _feglm(**settings: Any) -> Callable[..., Fit]:

@@ -19,7 +19,6 @@ STATISTICS = {
     "rss": "ssr",
     "df_resid": "df_resid",
 }
-INFERENCE = {"se": "bse", "t": "tvalues", "p": "pvalues", "mse": "mse_resid"}
 ANOVA = {"ssr": "ess", "msr": "mse_model", "f": "fvalue", "f_p": "f_pvalue", "r2": "rsquared", "adj_r2": "rsquared_adj"}
 LINKS = {
     "logit": "Logit",
@@ -36,6 +35,10 @@ def _lazily(result: Any, names: dict[str, str]) -> dict[str, Any]:
     return {ours: partial(getattr, result, theirs) for ours, theirs in names.items()}
 
 
+def _inference(result: Any) -> dict[str, Any]:
+    return _lazily(result, {"se": "bse", "t": "tvalues", "p": "pvalues"}) | {"cov": result.cov_params}
+
+
 def _least_squares(name: str, method: str, summary: str, **declared: Any) -> Solver:
     def fit(X: Array, y: Array, weights: Array | None = None, new_X: Array | None = None) -> Fit:
         import statsmodels.api as sm
@@ -45,7 +48,7 @@ def _least_squares(name: str, method: str, summary: str, **declared: Any) -> Sol
         fields = _lazily(result, STATISTICS)
         # Asking for a statistic that is undefined would draw a warning, which would pass for a signal on the fit.
         if model.df_resid > 0:
-            fields |= _lazily(result, INFERENCE) | {"cov": result.cov_params}
+            fields |= _inference(result) | _lazily(result, {"mse": "mse_resid"})
         if model.df_resid > 0 and model.df_model > 0:
             total = "centered_tss" if model.k_constant else "uncentered_tss"
             fields |= _lazily(result, ANOVA | {"sst": total})
@@ -98,7 +101,7 @@ def _glm(**settings: Any) -> Callable[..., Fit]:
         distribution = getattr(sm.families, family.title())(*chosen)
         # var_weights are the trials of a proportion; freq_weights would add to the degrees of freedom.
         result = sm.GLM(y, X, distribution, offset=offset, var_weights=weights).fit(**settings)
-        fields = _lazily(result, {"se": "bse", "deviance": "deviance"})
+        fields = _inference(result) | _lazily(result, {"deviance": "deviance"})
         return Fit(result.params, converged=result.converged, iterations=result.fit_history["iteration"], **fields)
 
     return fit
@@ -113,6 +116,7 @@ GLM = glm_adapters(
     conventions={
         "tolerance": 1e-8,
         "observations": "all-rows",
+        "p_values": "normal",  # for the Gamma family too
         "links": {
             "binomial": ["logit", "probit", "cloglog", "log"],
             "poisson": ["log", "identity", "sqrt"],
@@ -130,8 +134,8 @@ def _discrete(**settings: Any) -> Callable[..., Fit]:
         model = sm.Poisson if family == "poisson" else sm.Probit if link == "probit" else sm.Logit
         result = model(y, X, offset=offset).fit(disp=False, **settings)
         status = result.mle_retvals
-        se = None if result.normalized_cov_params is None else lambda: result.bse
-        return Fit(result.params, se=se, converged=status["converged"], iterations=status["iterations"])
+        fields = {} if result.normalized_cov_params is None else _inference(result)
+        return Fit(result.params, converged=status["converged"], iterations=status["iterations"], **fields)
 
     return fit
 

@@ -5,12 +5,13 @@ columns of norm 1. Its coefficients are z = Dβ, and a change δz adds about ‖
 """
 
 from functools import cached_property
-from math import hypot, inf, sqrt
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
 from flint import arb
 
+from kappa2.metrics.linear.answer import norm
 from kappa2_problems.exact.glm_data import LINKS, POWER_LINKS
 from kappa2_problems.exact.proof import FIRST_PRECISION, precision
 from kappa2_problems.model import Array
@@ -26,10 +27,6 @@ NUDGE = 2.0**-40  # of η, for a derivative by differences
 
 def floats(values: Array) -> Array:
     return values.astype(np.float64)
-
-
-def norm(values: Array) -> float:
-    return hypot(*values.tolist())
 
 
 class Answer:
@@ -122,11 +119,10 @@ class Answer:
             change += largest / self.residual if self.residual else inf
         return self.softness * change
 
-    def se(self, observed: bool) -> Array:
-        se, basis = np.array(self.reference.se, dtype=np.float64), self.reference.basis
-        if observed:
-            se[basis] *= np.sqrt(self.observed_inverse.diagonal() / self.inverse.diagonal())
-        return se
+    def finite_inverse(self, observed: bool) -> Array:
+        """The block of (AᵀA)⁻¹, or of the inverse of the observed information, for the finite coefficients."""
+        places = np.flatnonzero(self.limits[self.reference.basis] == 0)
+        return np.asarray((self.observed_inverse if observed else self.inverse)[np.ix_(places, places)])
 
     def error(self, coef: Array) -> float:
         """‖ẑ − z‖ / ‖z‖ over the finite coefficients. Aliased ones count through what they do to η."""

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kappa2.fields.conventions import COV_FACTOR, COV_FACTORS, OBSERVATIONS
-from kappa2.fields.glm import INFORMATION
 from kappa2.fit import Fit
 from kappa2.metrics import Score
+from kappa2.metrics.glm.inference import inference_scores
 from kappa2.metrics.glm.promise import Promise
 from kappa2_problems.model import Array
 
@@ -92,8 +91,7 @@ class Attempt:
             yield from self._signs()
         yield from self._boundary_rows()
         yield from self._deviances()
-        if self.fit.se is not None and self.answer.finite.size:
-            yield from self._se()
+        yield from inference_scores(self.promise, self.fit, self.is_near)
         if self.fit.iterations is not None or self.fit.trace is not None:
             yield self._iterations()
 
@@ -160,24 +158,6 @@ class Attempt:
                 allowed, floor = allowed + slope * sqrt(promise.excess) / answer.scale, slope * sqrt(floor)
             error = abs(self.fit.deviance - answer.deviance) / answer.scale
             yield Score("deviance", error, (floor + answer.blur(promise.unit)) / answer.scale, allowed, self.excuse)
-
-    def _se(self) -> Iterator[Score]:
-        answer, promise, conventions = self.answer, self.promise, self.promise.solver.conventions
-        true = answer.se(INFORMATION.of(conventions) == "observed")[answer.finite]
-        n, rank = {
-            "positive-weight": (len(answer.inner.y), len(self.reference.basis)),
-            "all-rows": (len(answer.data.y), self.reference.rank),  # boundary rows too, with their columns
-            "weight-sum": (float(answer.inner.weights.sum()), len(self.reference.basis)),
-        }[OBSERVATIONS.of(conventions)]
-        gamma, factor = answer.data.family == "gamma", COV_FACTOR.of(conventions)
-        if not (true > 0).all() or (n <= rank and (gamma or factor != "1")):
-            return  # without residual variation, a dispersion or a factor is undefined
-        true *= sqrt(COV_FACTORS[factor](n, rank) * (self.reference.df_resid / (n - rank) if gamma else 1))
-        error = float(np.abs(self.fit.se[answer.finite] / true - 1).max())
-        bound = promise.unit * answer.kappa + answer.weight_sensitivity * answer.reach(promise.unit)
-        allowed = promise.epsilon * promise.amplification + answer.weight_sensitivity * sqrt(promise.excess)
-        reason = self.excuse or ("" if allowed < 1 else "its tolerance leaves the weights open")
-        yield Score("se", error, bound, inf if reason else allowed, reason)
 
     def _iterations(self) -> Score:
         """Recorded for the report. No count is wrong."""

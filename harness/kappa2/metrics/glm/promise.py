@@ -1,21 +1,22 @@
 """What one solver's declarations oblige it to do on one GLM."""
 
 from functools import cached_property
-from math import inf, sqrt
+from math import inf
 
 from kappa2.fields.glm import DEFAULT_TOLERANCE, SEPARATION_POLICY
 from kappa2.metrics import MARGIN, allowance, growth, roundoff
 from kappa2.metrics.glm.answer import Answer
 from kappa2.metrics.glm.margin import Margin
+from kappa2.metrics.linear.promise import cutoff
 from kappa2.solvers import Solver
 
 
 class Promise:
     def __init__(self, answer: Answer, solver: Solver, margin: Margin) -> None:
         self.answer, self.solver, self.margin = answer, solver, margin
-        self.u = roundoff(answer.data.X.dtype)
-        self.unit = self.u * growth(*answer.data.X.shape)
-        self.epsilon = allowance(self.u, *answer.data.X.shape)
+        u = roundoff(answer.data.X.dtype)
+        self.unit = u * growth(*answer.data.X.shape)
+        self.epsilon = allowance(u, *answer.data.X.shape)
         named = isinstance(solver.promise, str)
         self.kind = solver.promise if named else "columnwise"
         self.tolerance = float(solver.conventions.get("tolerance", DEFAULT_TOLERANCE) if named else solver.promise)
@@ -37,8 +38,8 @@ class Promise:
             return f"needs full rank, and the rank is {rank} of {p}"
         if not self.epsilon * self.amplification * answer.softness < 1:
             return "singular to working precision"
-        cutoff = solver.cutoff(n, p, answer.data.X.dtype) * max(2, sqrt(p))
-        if cutoff * (answer.kappa if solver.scaled_cutoff else answer.raw_kappa) >= 1:
+        kappa = answer.kappa if solver.scaled_cutoff else answer.raw_kappa
+        if cutoff(solver, n, p, answer.data.X.dtype) * kappa >= 1:
             return "the declared cutoff reaches a singular value"
         return ""
 
