@@ -193,6 +193,11 @@ def test_an_unrelated_warning_is_no_signal_and_a_dropped_column_is_one():
         assert "multicollinearity" in call(pyfixest, Problem(np.c_[X, X[:, 1]], Y)).warning
 
 
+def test_glums_remark_on_the_layout_of_x_is_no_signal():
+    pytest.importorskip("glum")
+    assert call(kappa2.get_solver("glum"), Problem(SLOPES, Y, storage="strided")).warning == ""
+
+
 @pytest.mark.parametrize("name", ["numpy", "scipy", "scipy-gelss"])
 def test_the_rss_is_reported_only_where_lapack_has_one(name):
     solver = kappa2.get_solver(name)

@@ -9,6 +9,7 @@ import pytest
 import kappa2
 from helpers import by_quantity, graded, shared
 from kappa2.registry import adapters
+from kappa2_problems.families.cases import make_case
 from kappa2_problems.readers import read_cases
 from kappa2_problems.suite import load_suite
 
@@ -149,3 +150,43 @@ def test_the_tightest_tolerance_gains_digits():
 
 def test_pyfixests_factor_counts_the_separated_rows_and_columns():
     assert verdicts(library("pyfixest-poisson", "0.60"), "glm-zero-level", "se", model="poisson-log") == {"pass"}
+
+
+def test_pyfixest_loses_the_small_p_values_of_a_glm_too():
+    cell = {"model": "poisson-log", "extras": "none"}
+    lost = ("silent", "loses the far tail, as 1 − cdf does")
+    assert lost in outcomes(library("pyfixest-poisson-tight", "0.60"), "glm-regular", "p", **cell)
+    assert verdicts(library("statsmodels-glm-tight"), "glm-regular", "p", **cell) == {"pass"}
+
+
+def test_statsmodels_glm_is_not_blamed_for_a_separation_that_rounding_hides():
+    cell = {"separation": "complete", "log10_margin": -15}
+    assert verdicts(library("statsmodels-glm", "0.15"), "glm-margin", **cell) == {"unjudged"}
+
+
+def test_statsmodels_lasso_never_takes_back_a_column_that_was_once_zero():
+    missing = ("silent", "leaves out a column that belongs in the model")
+    assert missing in outcomes(library("statsmodels-lasso", "0.15"), "lasso", log10_penalty=-1)
+
+
+def test_statsmodels_rlm_stops_at_once_beside_far_outliers():
+    rlm = library("statsmodels-huber", "0.15")
+    assert outcomes(rlm, "huber", log10_outlier=8, scale="estimated") == {("silent", "stopped early")}
+
+
+def test_statsmodels_violates_ill_conditioned_constraints():
+    cell = {"log10_kappa_c": 8, "conflict": 1}
+    assert verdicts(library("statsmodels-constrained", "0.15"), "constrained", "constraints", **cell) == {"silent"}
+    assert verdicts("gglse", "constrained", "constraints", **cell) == {"pass"}
+
+
+def test_sklearns_cutoff_also_drops_a_principal_component():
+    case = make_case("pcr", (60, 8), "float64", 0, 2, log10_kappa=6)
+    record = graded(case, library("sklearn-pcr", "1.9"))[0].records[0]
+    assert (record.verdict, record.reason) == ("silent", "cut to rank 3 of 4")
+
+
+def test_glum_loses_a_float32_column_in_small_units():
+    glum = library("glum", "3.4")
+    assert verdicts(glum, "mixed-units", dtype="float32", log10_ratio=6) == {"silent"}
+    assert verdicts(glum, "mixed-units", log10_ratio=6) == {"pass"}

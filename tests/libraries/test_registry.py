@@ -34,7 +34,7 @@ def test_a_missing_library_is_listed_and_left_out_of_the_default(without_sklearn
 
 @pytest.mark.parametrize("name", ["sklearn", "scaled-sklearn"])
 def test_a_missing_library_is_an_error_when_named(without_sklearn, name):
-    with pytest.raises(kappa2.InputError, match=r"not installed.*kappa2\[libraries\]"):
+    with pytest.raises(kappa2.InputError, match=r"not installed.*pip install no-such-distribution"):
         kappa2.get_solver(name)
 
 

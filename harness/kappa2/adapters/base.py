@@ -26,7 +26,7 @@ def python_library(distribution: str, *modules: str) -> Library:
         except metadata.PackageNotFoundError:
             return None
 
-    return Library(distribution, find, f"Run: pip install {distribution}, or pip install 'kappa2[libraries]'", modules)
+    return Library(distribution, find, f"Run: pip install {distribution}", modules)
 
 
 def adapter(name: str, library: Library, **declared: Any) -> Callable[[Callable[..., Any]], Solver]:

@@ -8,6 +8,7 @@ from kappa2.fit import Fit
 from kappa2_problems.model import Array
 
 GLUM = python_library("glum", "glum")
+HARMLESS = {"harmless_warnings": "Input array is not contiguous"}  # it then works on a copy
 
 
 def _fit(X: Any, y: Array, weights: Array | None = None, offset: Array | None = None, **settings: Any) -> Fit:
@@ -19,7 +20,7 @@ def _fit(X: Any, y: Array, weights: Array | None = None, offset: Array | None = 
     return Fit(intercept.restore(model.coef_, model.intercept_), iterations=model.n_iter_)
 
 
-@adapter("glum", GLUM, promise="normal-equations", rank_policy=None, conventions={"sparse": True})
+@adapter("glum", GLUM, promise="normal-equations", rank_policy=None, conventions={"sparse": True}, **HARMLESS)
 def least_squares(X: Any, y: Array, weights: Array | None = None) -> Fit:
     """GeneralizedLinearRegressor with the normal family: Cholesky."""
     return Fit(_fit(X, y, weights).coef)
@@ -48,16 +49,17 @@ GLM = glm_adapters(
     promise="normal-equations",
     rank_policy=None,
     conventions={"tolerance": 1e-4, "links": {"binomial": ["logit", "cloglog"], "poisson": ["log"], "gamma": ["log"]}},
+    **HARMLESS,
 )
 
 
-@adapter("glum-ridge", GLUM, models="ridge", promise="normal-equations")
+@adapter("glum-ridge", GLUM, models="ridge", promise="normal-equations", **HARMLESS)
 def ridge(X: Array, y: Array, penalty: float) -> Fit:
     """GeneralizedLinearRegressor, whose alpha is the penalty over n: Cholesky."""
     return Fit(_fit(X, y, alpha=penalty / len(y)).coef)
 
 
-@adapter("glum-lasso", GLUM, models="lasso", promise=1e-4, conventions={"stops_on": "objective"})
+@adapter("glum-lasso", GLUM, models="lasso", promise=1e-4, conventions={"stops_on": "objective"}, **HARMLESS)
 def lasso(X: Array, y: Array, penalty: float) -> Fit:
     """GeneralizedLinearRegressor with l1_ratio=1, whose alpha is the penalty over n: coordinate descent."""
     return Fit(_fit(X, y, alpha=penalty / len(y), l1_ratio=1).coef)

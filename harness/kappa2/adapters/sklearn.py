@@ -103,7 +103,8 @@ def pcr(X: Array, y: Array, components: int) -> Fit:
 
     pca = PCA(components, random_state=0)  # it may choose a randomised SVD
     scores = pca.fit_transform(X)
-    return Fit(LinearRegression().fit(scores, y).coef_ @ pca.components_)
+    model = LinearRegression().fit(scores, y)
+    return Fit(model.coef_ @ pca.components_, rank=model.rank_)
 
 
 @adapter(

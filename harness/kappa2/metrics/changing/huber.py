@@ -108,7 +108,7 @@ class HuberTruth(ObjectiveTruth):
         if name is None:
             return Score("scale", min(errors.values()), bound, np.inf, "no declared estimate of the scale")
         allowed = estimate(self.terms(solver)) if self.covers(solver) else np.inf
-        return scored("scale", errors[name], bound, allowed, fit.converged == 0)
+        return scored("scale", errors[name], bound, allowed, self.cause(fit))
 
 
 class EstimatedScaleTruth:

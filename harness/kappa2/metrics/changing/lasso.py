@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kappa2.fit import Fit
 from kappa2.metrics import Model
 from kappa2.metrics.changing.local import Errors, Gain, Target, Terms, gain, inverse_gram
 from kappa2.metrics.changing.single import ObjectiveTruth
@@ -53,6 +54,10 @@ class LassoTruth(ObjectiveTruth):
         raw, scaled = (max(self._gain(kind, self.target.coef != 0).kappa, 1) for kind in ("normwise", "columnwise"))
         notes = {"active": len(self.exact.active)}
         return Facts(raw, scaled, self.relative_residual(self.residual), self.exact.unpenalised.rank, notes)
+
+    def cause(self, fit: Fit) -> str:
+        missing = ((fit.coef == 0) & (self.target.coef != 0)).any()
+        return super().cause(fit) or ("leaves out a column that belongs in the model" if missing else "")
 
     def above_minimum(self, coef: Array) -> Rational:
         values = [rational(fraction(value)) for value in coef]

@@ -153,7 +153,8 @@ class Target:
         return np.inf if errors.singular else self.bound(terms, errors)
 
 
-def scored(quantity: str, error: float, bound: float, allowed: float, stopped: bool = False) -> Score:
+def scored(quantity: str, error: float, bound: float, allowed: float, cause: str = "") -> Score:
+    """`cause` is the reason, should the error be too large."""
     if not allowed < 1:
         return Score(quantity, error, bound, np.inf, "the promise allows no correct digit")
-    return Score(quantity, error, bound, allowed, "stopped early" if stopped and error > allowed else "")
+    return Score(quantity, error, bound, allowed, cause if error > allowed else "")

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kappa2.fit import Fit
 from kappa2.metrics import Model
 from kappa2.metrics.changing.local import Errors, Gain, Target, Terms
 from kappa2.metrics.changing.single import SingleTruth
@@ -22,7 +23,7 @@ from kappa2_problems.reference.plain_penalised import plain_pcr
 class PCRTruth(SingleTruth):
     def __init__(self, problem: Problem, route: str) -> None:
         super().__init__(problem)
-        k = problem.needs["components"]
+        self.components = k = problem.needs["components"]
         exact = pcr_reference(problem.X, problem.y, k)
         coef = exact.coef if route == "proven" else plain_pcr(problem.X, problem.y, k)
         sigma = [*map(float, exact.singular_values), 0.0]
@@ -39,6 +40,10 @@ class PCRTruth(SingleTruth):
         else:
             coef, reach = kappa * f + turn * (z + kappa * self.residual), turn
         return terms.errors(Gain(coef, np.inf, np.inf, reach, kappa), self.extent.y_norm**2 / 2)
+
+    def cause(self, fit: Fit) -> str:
+        cut = fit.rank is not None and fit.rank < self.components
+        return f"cut to rank {fit.rank:g} of {self.components}" if cut else super().cause(fit)
 
     @cached_property
     def facts(self) -> Facts:

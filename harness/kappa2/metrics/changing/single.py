@@ -50,8 +50,13 @@ class SingleTruth(ABC):
     def covers(self, solver: Solver) -> bool:
         return self.allowed(solver) < 1
 
+    def cause(self, fit: Fit) -> str:
+        """Of a failure, as far as the fit shows one."""
+        unsure = fit.converged is None and fit.iterations is not None
+        return "stopped early" if unsure or fit.converged == 0 else ""
+
     def scores(self, solver: Solver, fit: Fit) -> Iterator[Score]:
-        yield scored("coef", self.target.error(fit.coef), self.bound, self.allowed(solver), fit.converged == 0)
+        yield scored("coef", self.target.error(fit.coef), self.bound, self.allowed(solver), self.cause(fit))
 
 
 class ObjectiveTruth(SingleTruth):
@@ -70,4 +75,4 @@ class ObjectiveTruth(SingleTruth):
             if np.isfinite(fit.coef).all():
                 exact = self.above_minimum(fit.coef) / rational(fraction(self.at_zero or 1.0))
                 excess = float(min(max(exact, 0), 10**300))
-            yield scored("objective", excess, self.attainable.epsilon, allowed, fit.converged == 0)
+            yield scored("objective", excess, self.attainable.epsilon, allowed, self.cause(fit))
