@@ -192,3 +192,10 @@ def test_each_suites_report_tells_stable_from_unstable(suite, stable, unstable, 
     readings = {row[0]: row[-1].split()[0] for row in rows if row[-1].startswith(("stable", "unstable"))}
     assert readings == dict.fromkeys(stable, "stable") | dict.fromkeys(unstable, "unstable")
     assert "Lines are medians; no answer counts as no digit" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize("y", [[0, 0, 0, 0, 0], [2, 2, 2, 2, 2], [2, 2, 2, 2, 50]])
+def test_huber_ends_when_most_rows_are_fitted_exactly(y):
+    fit = kappa2.get_solver("irls-huber")(np.ones((5, 1)), y)
+    assert (fit.converged, fit.coef[0]) == (True, pytest.approx(y[0], rel=1e-14))
+    assert fit.scale < 1e-14

@@ -73,7 +73,7 @@ class Variant:
             start = np.zeros(X.shape[1], dtype=X.dtype)
         path = Path([start], [None]) if start is not None else self._first_step(data)
         from_data = start is None  # that start took a solve
-        irls(X, loss, self.inner, path, self.halving, self.on_deviance, limit - from_data)
+        irls(X, loss, self.inner, path, limit - from_data, halving=self.halving, on_deviance=self.on_deviance)
         coef, rank = path.coefs[-1], path.ranks[-1]
         if self.cautious and path.converged and path.lightest < epsilon(X):
             # The inner solver no longer sees such rows, so their η stands still wherever it should go.

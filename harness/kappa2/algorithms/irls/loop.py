@@ -6,7 +6,7 @@ Solving for the change makes each step a step of iterative refinement too.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -42,8 +42,8 @@ class Loss(Protocol):
 
 @dataclass
 class Path:
-    coefs: list[Array] = field(default_factory=list)  # the start, and then one for each step
-    ranks: list[int | None] = field(default_factory=list)  # what the inner solver reported on the way to each
+    coefs: list[Array]  # the start, and then one for each step
+    ranks: list[int | None]  # what the inner solver reported on the way to each
     converged: bool = False
     lightest: float = 1.0  # the least weight over the greatest, at convergence
 
@@ -64,11 +64,22 @@ def weighted_step(
     return fit.coef, fit.rank
 
 
-def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_deviance: bool, limit: int) -> Path:
+def irls(
+    X: Array,
+    loss: Loss,
+    inner: Inner,
+    path: Path,
+    limit: int,
+    *,
+    halving: bool,
+    on_deviance: bool = False,
+    tolerance: float = STEP_TOLERANCE,
+) -> None:
     """Continue a path until it converges or has `limit` steps.
 
     `on_deviance` stops as R does, when the deviance stands still. That also happens under separation,
-    and at once if y is tiny. The other rule waits for η to stand still, which it never does under separation.
+    and at once if y is tiny. The other rule waits for η to stand still to within `tolerance`, which it never does
+    under separation.
     """
     coef, eps, last = path.coefs[-1], epsilon(X), np.inf
     state, sizes, space = loss(X @ coef), _column_sizes(X), np.empty_like(X)
@@ -95,14 +106,13 @@ def irls(X: Array, loss: Loss, inner: Inner, path: Path, halving: bool, on_devia
         elif noise >= np.min(state.unit):  # some η has no digit left, as on the edge of the valid means
             path.converged = False
         elif step < last:
-            path.converged = _little_is_left(step, last)
+            path.converged = _little_is_left(step, last, tolerance)
         else:  # no longer shrinking: only rounding may be the cause
-            path.converged = bool(np.all(moved <= np.maximum(noise, NOISE_ROOM * STEP_TOLERANCE * state.unit)))
+            path.converged = bool(np.all(moved <= np.maximum(noise, NOISE_ROOM * tolerance * state.unit)))
         if path.converged:
             path.lightest = float(reached.weights.min() / reached.weights.max())
             break
         coef, state, last = target, reached, step
-    return path
 
 
 def _column_sizes(X: Array) -> Array:
@@ -114,6 +124,6 @@ def _is_usable(state: State) -> bool:
     return bool(np.isfinite(state.objective + state.weights.sum() + state.score.sum()))
 
 
-def _little_is_left(step: float, last: float) -> bool:
+def _little_is_left(step: float, last: float, tolerance: float) -> bool:
     """Steps that go on shrinking by the factor step/last add up to step²/(last − step)."""
-    return step <= STEP_TOLERANCE or (step <= SHORT_STEP and last < 1 and step * step <= STEP_TOLERANCE * (last - step))
+    return step <= tolerance or (step <= SHORT_STEP and last < 1 and step * step <= tolerance * (last - step))
