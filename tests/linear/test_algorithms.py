@@ -94,6 +94,28 @@ def test_centering_cures_an_offset_and_scaling_cures_units():
         assert error(kappa2.get_solver(wrapped)(X, y).coef, X, y) < 1e-13
 
 
+@pytest.mark.parametrize(
+    ("name", "offset", "gap", "tolerance"),
+    [("centered-cholesky", 1e7, 1, 1e-12), ("centered-householder", 3, 1e-9, 1e-5), ("centered-linpack", 3, 0, 1e-12)],
+)
+def test_a_centered_fit_has_the_inference_of_the_columns_as_given(name, offset, gap, tolerance):
+    """With nearly equal columns, the intercept's variance would cancel if it came from the centered covariance."""
+    rng = np.random.default_rng(0)
+    (x, z, y), weights = rng.normal(size=(3, 40)), rng.uniform(1, 2, 40)
+    X = np.column_stack([offset + x, np.full(40, 4), offset + x + gap * z])
+    kept = [0, 1, 2] if gap else [0, 1]
+    fit, exact = kappa2.get_solver(name)(X, y, weights), kappa2.reference(X[:, kept], y, weights)
+    for field in ("se", "t", "p"):
+        assert getattr(fit, field)[kept] == pytest.approx(np.array(getattr(exact, field), float), rel=tolerance, abs=0)
+    se = np.array(exact.se, float)
+    errors = (fit.cov[np.ix_(kept, kept)] - np.array(exact.cov, float)) / np.outer(se, se)
+    assert np.abs(errors).max() < tolerance
+
+
+def test_a_centered_minimum_norm_fit_reports_no_standard_errors():
+    assert kappa2.get_solver("centered-svd")(TRAP.X, TRAP.y).se is None
+
+
 def test_algorithms_check_their_input():
     with pytest.raises(kappa2.InputError, match="X has inf at row 1"):
         kappa2.get_solver("svd")([[1], [np.inf]], [1, 2])

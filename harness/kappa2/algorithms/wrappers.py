@@ -10,8 +10,9 @@ import numpy as np
 from kappa2.algorithms.base import floating
 from kappa2.algorithms.cholesky import cholesky
 from kappa2.algorithms.inference import OF_THE_FIT, OF_THE_ROWS, constant_columns
+from kappa2.algorithms.intercept import MovedIntercept
 from kappa2.algorithms.svd import svd
-from kappa2.fields.conventions import SPARSE
+from kappa2.fields.conventions import P_VALUES, SPARSE
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.exact.doubled import column_powers
@@ -50,6 +51,7 @@ def centered(inner: Callable[..., Any]) -> Solver:
     rounding in the means is fitted rather than ignored.
     """
     wrapped = solver(inner)
+    normal = P_VALUES.of(wrapped.conventions) == "normal"
 
     def fit(X: Array, y: Array, weights: Array | None) -> Fit:
         constant = np.flatnonzero(constant_columns(X))
@@ -57,11 +59,13 @@ def centered(inner: Callable[..., Any]) -> Solver:
             return _call(wrapped, X, y, weights)
         means, y_mean = np.average(X, axis=0, weights=weights), np.average(y, weights=weights)
         means[constant] = X[0, constant]  # another constant column must become zero, not rounding noise
-        means[constant[0]] = 0
-        result = _call(wrapped, X - means, y - y_mean, weights)
+        means[k := int(constant[0])] = 0
+        X_centered = X - means
+        result = _call(wrapped, X_centered, y - y_mean, weights)
         coef = np.array(result.coef)
-        coef[constant[0]] += (y_mean - means @ np.where(np.isnan(coef), 0, coef)) / X[0, constant[0]]
-        return Fit.deferred(coef, lambda: _kept(result, UNCHANGED))
+        coef[k] += (y_mean - means @ np.where(np.isnan(coef), 0, coef)) / X[0, k]
+        moved = MovedIntercept(result, X_centered, weights, k, means / X[0, k], coef[k], normal)
+        return Fit.deferred(coef, lambda: _kept(result, UNCHANGED) | moved.fields())
 
     return _around(wrapped, "centered", fit)
 
