@@ -12,6 +12,7 @@ from scipy.linalg import LinAlgError, get_lapack_funcs, qr
 
 from kappa2.algorithms.base import back_substitute, epsilon, floating, solve_factored
 from kappa2.algorithms.householder import householder
+from kappa2.algorithms.normal import lu_solve
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.errors import InputError
@@ -94,7 +95,4 @@ def kkt(X: Array, y: Array, C: Array, d: Array) -> Array:
     G, p = X.T @ X, X.shape[1]
     size = G.diagonal().max() or 1  # pivoting needs the two blocks at one scale
     system = np.block([[G / size, C.T], [C, np.zeros((len(C),) * 2, dtype=X.dtype)]])
-    *_, solution, info = get_lapack_funcs("gesv", (system,))(system, np.append(X.T @ y / size, d))
-    if info:
-        raise LinAlgError("the KKT system is singular")
-    return np.asarray(solution[:p])
+    return lu_solve(system, np.append(X.T @ y / size, d), "the KKT system")[:p]

@@ -9,16 +9,15 @@ import numpy as np
 from scipy.linalg import LinAlgError, eigh, get_lapack_funcs
 
 from kappa2.algorithms.base import algorithm, gram_noise, shape
+from kappa2.algorithms.cholesky import GROUP
 from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
-GROUP = "Information matrix"
 
-
-def lu_solve(G: Array, right: Array) -> Array:
+def lu_solve(G: Array, right: Array, name: str = "XᵀX") -> Array:
     *_, solution, info = get_lapack_funcs("gesv", (G,))(G, right)
     if info:
-        raise LinAlgError("XᵀX is singular")
+        raise LinAlgError(f"{name} is singular")
     return np.asarray(solution)
 
 

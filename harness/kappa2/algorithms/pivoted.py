@@ -13,13 +13,7 @@ from kappa2.algorithms.inference import Factored
 from kappa2_problems.model import Array
 
 
-def _factor(X: Array, y: Array) -> tuple[Array, Array, Array]:
-    """Qᵀy, R and the order of the columns."""
-    c, R, order = linalg.qr_multiply(X, y, mode="right", pivoting=True)
-    return c, R, order
-
-
-def _rank(R: Array, X: Array) -> int:
+def rank_of(R: Array, X: Array) -> int:
     diagonal = np.abs(R.diagonal())
     return int((diagonal > usual_cutoff(*shape(X)) * diagonal[0]).sum())
 
@@ -33,16 +27,16 @@ def _basic(c: Array, R: Array, kept: Array, **fields: int) -> Factored:
 @algorithm("pivoted", GROUP, rank_policy="drop", rank_cutoff=usual_cutoff)
 def pivoted(X: Array, y: Array) -> Factored:
     """Pivoted QR, with the basic solution: columns past the rank get zero."""
-    c, R, order = _factor(X, y)
-    rank = _rank(R, X)
+    c, R, order = linalg.qr_multiply(X, y, mode="right", pivoting=True)
+    rank = rank_of(R, X)
     return _basic(c, R, order[:rank], rank=rank)
 
 
 @algorithm("pivoted-min-norm", GROUP, rank_policy="minimum-norm", rank_cutoff=usual_cutoff)
 def pivoted_min_norm(X: Array, y: Array) -> Factored:
     """Pivoted QR, then a second QR from the right for the minimum-norm solution."""
-    c, R, order = _factor(X, y)
-    rank, p = _rank(R, X), X.shape[1]
+    c, R, order = linalg.qr_multiply(X, y, mode="right", pivoting=True)
+    rank, p = rank_of(R, X), X.shape[1]
     if rank in (0, p):
         return _basic(c, R, order[:rank], rank=rank)
     # The leading rows of R are TᵀZᵀ, and the shortest solution lies in the span of Z.
@@ -59,5 +53,5 @@ def householder_sorted(X: Array, y: Array) -> Factored:
     Cox and Higham, 1998). There a tiny diagonal entry is information, so nothing is cut.
     """
     rows = np.argsort(-np.abs(X).max(axis=1), kind="stable")
-    c, R, order = _factor(X[rows], y[rows])
+    c, R, order = linalg.qr_multiply(X[rows], y[rows], mode="right", pivoting=True)
     return _basic(c, R, order)

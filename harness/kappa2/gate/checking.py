@@ -1,7 +1,7 @@
 """The one implementation behind `kappa2 check`, `kappa2 diff`, `kappa2.check` and the pytest cases."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,12 +94,6 @@ def compare_runs(first: Run, second: Run, solvers: Sequence[str] = (), against: 
     return results or idle
 
 
-@contextmanager
-def _folder(out: PathLike | None) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="kappa2-") if out is None else nullcontext(out) as folder:
-        yield Path(folder)
-
-
 def problem_paths(problems: PathLike | Sequence[PathLike]) -> list[Path]:
     return [Path(problems)] if isinstance(problems, str | Path) else list(map(Path, problems))
 
@@ -134,8 +128,8 @@ def check(
     settings, paths = Settings(jobs, timeout), problem_paths(problems)
     selection = select(suite, DEFAULT_SUITE, paths, shape, dtype, replicates, seed)
     _load(baseline, update, Yardstick.of(selection.definition()))  # a bad baseline should not cost a run
-    with _folder(out) as folder:
+    with TemporaryDirectory(prefix="kappa2-") if out is None else nullcontext(out) as folder:
         with progress(len(selection)) as advance:
-            run_into(folder, selection, [solver], settings, advance)
-        with open_run(folder) as run:
+            run_into(Path(folder), selection, [solver], settings, advance)
+        with open_run(Path(folder)) as run:
             return gate_run(run, None, baseline, update, reproducer(solver, paths))

@@ -10,6 +10,8 @@ from mpmath import mp
 
 from kappa2.environment import environment
 from kappa2.fields import known_fields
+from kappa2.fields.conventions import OVERWRITES
+from kappa2.fields.glm import ESTIMATE
 from kappa2.hunting.probe import Trial
 from kappa2.hunting.source import NoSourceError, Source
 from kappa2.metrics import models
@@ -37,7 +39,7 @@ def exact_values(solver: Solver, problem: Problem, quantity: str) -> tuple[str, 
     if problem.model not in FAMILIES:
         return "coef", getattr(models()[problem.model].truth(problem, "proven"), "exact_coef", None)
     given = {**problem.offers, **problem.needs}
-    firth = solver.conventions.get("estimate") == "firth"
+    firth = ESTIMATE.of(solver.conventions) == "firth"
     try:
         answer = reference(
             problem.X, problem.y, problem.weights, problem.model, given.get("link"), given.get("offset"), firth
@@ -116,9 +118,7 @@ def script(solver: Solver, trial: Trial, summary: Sequence[str]) -> tuple[str, l
     elif trial.record.error is not None and trial.record.quantity not in (name, f"{name}_worst"):
         gaps.append(f"The script prints {name}, not {trial.record.quantity} itself.")
     data = [_laid_out(source, key, value) for key, value in {"X": X, "y": y, **keywords}.items()]
-    copies = (
-        "X.copy(), y.copy()" if name in (*DERIVED, "rss") and solver.conventions.get("overwrites_input") else "X, y"
-    )
+    copies = "X.copy(), y.copy()" if name in (*DERIVED, "rss") and OVERWRITES.of(solver.conventions) else "X, y"
     call = f"result = {function}({', '.join([copies, *(f'{key}={key}' for key in keywords)])})"
     imports = "\n".join(sorted(source.imports, key=lambda line: (line.startswith("from"), line)))
     code = "\n\n\n".join([imports, *source.definitions, "\n".join([*data, "", call, _comparison(name, values)])])

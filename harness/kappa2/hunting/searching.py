@@ -147,9 +147,10 @@ def hunt(
     loaded, path = get_solver(solver), script_path(out)
     quantities = [quantities] if isinstance(quantities, str) else quantities
     cells = load_suite(suite or DEFAULT_SUITE, shape, dtype or loaded.dtypes[0], seed=seed).cells
-    taken = [case for case, _ in cells if not unsupported(loaded, case.build())]
-    if not taken:
-        raise InputError(f"{loaded.name} takes no problem of the suite: it {_why_not(solver, cells[0][0])}.")
+    obstacles = [unsupported(loaded, case.build()) for case, _ in cells]
+    if all(obstacles) and (first := obstacles[0]):
+        raise InputError(f"{loaded.name} takes no problem of the suite: it {first.reason}.")
+    taken = [case for (case, _), obstacle in zip(cells, obstacles, strict=True) if not obstacle]
     space = _Space(list(grouped(taken, lambda case: case.family).values()), parse_shape(shape), seed, Random(seed))
     with open_probe(solver, True, timeout) as probe, progress(budget) as advance:
         probe(taken[0].build())  # a solver that cannot load must not pass for one without failures
@@ -163,8 +164,3 @@ def hunt(
     generated, quantity = None if best.edited else best.case, best.trial.record.quantity
     result = shrunken(solver, best.trial.problem, generated, origin, quantity, seconds, timeout, path)
     return Hunt(loaded.name, tried, best.trial.shortfall, result)
-
-
-def _why_not(solver: SolverSpec, case: Case) -> str:
-    failure = unsupported(get_solver(solver), case.build())
-    return failure.reason if failure else ""

@@ -36,7 +36,7 @@ def lasso_reference(X: Any, y: Any, penalty: Any) -> LassoReference:
         raise ArithmeticError("the search for the lasso's active set ended at a point that is not optimal")
     found = _correlations(free.gram, coef)
     tied = free.without([j for j, value in enumerate(found) if abs(value) < limit])
-    objective, rss = mpfs(lasso_objective(free.gram, coef, weight) * k for weight, k in ((limit, 1), (0, 2)))
+    objective, rss = mpfs([lasso_objective(free.gram, coef, limit), 2 * lasso_objective(free.gram, coef, fmpq(0))])
     return LassoReference(mpfs(coef), objective, rss, mpfs(found), tied.rank == tied.columns, free)
 
 

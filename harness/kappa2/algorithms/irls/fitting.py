@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from kappa2.algorithms.base import epsilon
 from kappa2.algorithms.irls.loop import Inner, Loss, Path, irls, weighted_step
 from kappa2.algorithms.irls.losses import OF_MEAN, Deviance
+from kappa2.algorithms.irls.results import deviance_at, standard_errors, trace_entry
 from kappa2.fit import Fit
 from kappa2.solvers import Solver, solver
 from kappa2_problems.errors import InputError
@@ -83,9 +83,9 @@ class Variant:
             converged=path.converged,
             iterations=len(path.coefs) - 1 + from_data,
             rank=rank,
-            deviance=lambda: _deviance(data, coef),
+            deviance=lambda: deviance_at(data, coef),
             se=lambda: standard_errors(data, coef, len(coef) if rank is None else rank),
-            trace=lambda: [_entry(data, *step) for step in zip(path.coefs, path.ranks, strict=True)],
+            trace=lambda: [trace_entry(data, *step) for step in zip(path.coefs, path.ranks, strict=True)],
         )
 
     def _first_step(self, data: GlmData) -> Path:
@@ -122,37 +122,3 @@ def _valid_point(data: GlmData, depth: float) -> Array | None:
     A = np.column_stack([-sign * np.ldexp(data.X, -powers), np.ones(len(data.y))])
     found = linprog(-np.eye(p + 1)[p], A, sign * data.offset / depth, bounds=[(None, None)] * p + [(0, 1)])
     return np.ldexp(found.x[:p] * depth, -powers).astype(data.X.dtype) if found.success and found.x[p] > 0 else None
-
-
-@np.errstate(all="ignore")
-def _deviance(data: GlmData, coef: Array) -> float:
-    return Deviance(data)(data.X @ coef).objective
-
-
-def _unit_columns(data: GlmData, coef: Array) -> tuple[Array, Array]:
-    """W^½X with columns of norm 1, and their norms before."""
-    A = data.X * np.sqrt(Deviance(data)(data.X @ coef).weights)[:, None]
-    norms = np.hypot.reduce(A, axis=0)
-    return A / np.where(norms > 0, norms, 1), norms
-
-
-@np.errstate(all="ignore")
-def standard_errors(data: GlmData, coef: Array, rank: int) -> Array:
-    """From the expected information. At short rank, only those of estimable coefficients mean anything."""
-    A, norms = _unit_columns(data, coef)
-    if not np.isfinite(A).all():
-        return np.full(len(coef), np.nan)
-    _, sigma, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
-    se = np.hypot.reduce(Vt[:rank] / sigma[:rank, None], axis=0) / norms
-    if data.family == "gamma":  # Pearson's dispersion
-        state = Deviance(data)(data.X @ coef)
-        se *= np.sqrt((state.score**2 / state.weights).sum() / (len(A) - rank))
-    return np.asarray(se)
-
-
-@np.errstate(all="ignore")
-def _entry(data: GlmData, coef: Array, rank: int | None) -> dict[str, Any]:
-    """`pivot` is the smallest of XᵀWX scaled to a unit diagonal, which the next step's solver meets."""
-    A, _ = _unit_columns(data, coef)
-    pivot = float(np.min(linalg.qr(A, mode="raw")[1].diagonal() ** 2)) if np.isfinite(A).all() else np.nan
-    return {"deviance": _deviance(data, coef), "coef": coef.tolist(), "pivot": pivot, "rank": rank}

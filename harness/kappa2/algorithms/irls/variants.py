@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from kappa2.algorithms.base import scatter, shape, usual_cutoff
+from kappa2.algorithms.base import scatter, usual_cutoff
 from kappa2.algorithms.cholesky import DROPS_NOISE, cholesky
 from kappa2.algorithms.irls.fitting import Variant, glm_algorithm
 from kappa2.algorithms.irls.loop import DEVIANCE_TOLERANCE
 from kappa2.algorithms.irls.losses import Deviance, Penalised
-from kappa2.algorithms.pivoted import pivoted
+from kappa2.algorithms.pivoted import pivoted, rank_of
 from kappa2.algorithms.svd import svd
 from kappa2.algorithms.sweep import sweep
 from kappa2.algorithms.wrappers import scaled
@@ -31,10 +31,7 @@ def independent_columns(data: GlmData, rank: int | None = None) -> list[int]:
     if not data.X.size:
         return []
     _, R, order = linalg.qr(np.ldexp(data.X, -column_powers(data.X)), mode="raw", pivoting=True)
-    diagonal = np.abs(R.diagonal())
-    if rank is None:
-        rank = int((diagonal > usual_cutoff(*shape(data.X)) * diagonal[0]).sum())
-    return sorted(order[:rank].tolist())
+    return sorted(order[: rank_of(R, data.X) if rank is None else rank].tolist())
 
 
 def _firth(data: GlmData, start: Array | None, limit: int) -> Fit:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from kappa2.algorithms.irls.losses import Deviance, Penalised
+from kappa2.algorithms.irls.results import deviance_at
 from kappa2.claims.charts import Chart
 from kappa2.claims.claim import Check, Finding, claim
 from kappa2.claims.curves import Curve
@@ -78,7 +79,7 @@ def step_halving(lab: Lab) -> Finding:
     observed information is over twice the expected. IRLS runs with full steps and with halving."""
 
     def excess(solver: str, trial: Trial) -> float:
-        deviance = Deviance(data_of(trial.problem).astype(np.float64))(wide(trial.X) @ trial.fit(solver).coef).objective
+        deviance = deviance_at(data_of(trial.problem).astype(np.float64), trial.fit(solver).coef)
         return abs(deviance / float(exact(trial).deviance) - 1)
 
     trials = {h: lab.trials("glm-divergence", (5, 2), 1, height=h) for h in (10, 12, 15, 20, 30)}

@@ -18,6 +18,7 @@ import numpy as np
 
 from kappa2.fields.changing import STOPS_ON
 from kappa2.metrics import Score, allowance, growth, roundoff
+from kappa2.metrics.linear import promise
 from kappa2.metrics.linear.answer import doubled, norm
 from kappa2.solvers import Solver
 from kappa2_problems.model import Array
@@ -109,13 +110,11 @@ class Terms:
 
     @classmethod
     def promised(cls, solver: Solver, n: int, p: int, dtype: Any) -> "Terms":
-        u = roundoff(dtype)
-        terms = cls("columnwise", allowance(u, n, p), cutoff=solver.cutoff(n, p, dtype) * max(2, sqrt(p)))
-        if isinstance(solver.promise, str):
-            return replace(terms, kind=solver.promise)
-        if STOPS_ON.of(solver.conventions) == "objective":
-            return replace(terms, excess=allowance(u, n, p, solver.promise))
-        return replace(terms, epsilon=allowance(u, n, p, solver.promise))
+        kind, epsilon = promise.terms(solver, n, p, dtype)
+        promised = cls(kind, epsilon, cutoff=promise.cutoff(solver, n, p, dtype))
+        if isinstance(solver.promise, str) or STOPS_ON.of(solver.conventions) != "objective":
+            return promised
+        return replace(promised, epsilon=allowance(roundoff(dtype), n, p), excess=epsilon)
 
     def singular(self, kappa: float) -> bool:
         """Whether the perturbation, or the cutoff, could take away a direction that the solution needs."""
