@@ -18,6 +18,7 @@ from kappa2_problems.families.draws import Draws
 from kappa2_problems.model import Array, Problem
 
 Run = Callable[[Callable[[], Outcome]], Outcome]
+BASE = ""  # the name of the side that is the problem itself
 # One column grows by this power of two and another shrinks: in float64, as revenue stands to a rate.
 UNIT_POWERS = {"float64": 14, "float32": 5}
 LARGEST_COUNT = 3
@@ -31,6 +32,11 @@ class Pair(NamedTuple):
     first: Problem
     second: Problem
     restore: Callable[[Array], Array] = lambda coef: coef
+    first_name: str = BASE  # the second side has the name of the pair
+
+    @property
+    def sides(self) -> dict[str, Problem]:
+        return {self.first_name: self.first, self.name: self.second}
 
 
 def pairs(problem: Problem) -> Iterator[Pair]:
@@ -48,9 +54,14 @@ def pairs(problem: Problem) -> Iterator[Pair]:
     counts = draws.integers(1, LARGEST_COUNT, n)
     repeated = replace(problem, X=X.repeat(counts, axis=0), y=y.repeat(counts))
     weighted = replace(problem, needs={"weights": counts.astype(X.dtype)})
-    yield Pair("weights", "whether rows are repeated or weighted", repeated, weighted)
+    yield Pair("weights", "whether rows are repeated or weighted", repeated, weighted, first_name="repeated_rows")
     yield Pair("sparse", "whether X is sparse", problem, replace(problem, storage="csr"))
     yield Pair("layout", "the layout of X in memory", problem, replace(problem, storage="fortran"))
+
+
+def sides(problem: Problem) -> dict[str, Problem]:
+    """Every problem that a solver may be called on, by name."""
+    return {name: side for pair in pairs(problem) for name, side in pair.sides.items()}
 
 
 class Invariances:
@@ -62,35 +73,43 @@ class Invariances:
         self.facts = self._rough[problem].facts
 
     def solve(self, solver: Solver, run: Run) -> Solve:
-        problem, rough = self._problem, self._rough[self._problem]
         changed: list[bool] = []
 
         def watched(X: Array, y: Array, **keywords: Any) -> Fit:
-            fit = _bare(solver)(X, y, **keywords)
-            changed.append(not (np.array_equal(X, problem.X) and np.array_equal(y, problem.y)))
+            fit = solver(X, y, **keywords)
+            changed.append(not (np.array_equal(X, self._problem.X) and np.array_equal(y, self._problem.y)))
             return fit
 
-        base = _verified(run(lambda: call(solver, problem, watched)), problem)
-        covered = rough.allowed(solver) < 1
+        def outcome(name: str, side: Problem) -> Outcome:
+            return run(lambda: bare_call(solver, side, watched if name == BASE else solver))
+
+        return self.judge(solver, outcome, lambda: changed[0])
+
+    def judge(
+        self, solver: Solver, outcome: Callable[[str, Problem], Outcome], changed_input: Callable[[], bool]
+    ) -> Solve:
+        """`outcome` is asked once for each side that counts, and answers as `bare_call` does."""
+        base = outcome(BASE, self._problem)
+        covered = self._rough[self._problem].allowed(solver) < 1
         if isinstance(base.result, Failure):
             covered &= base.result.verdict != "unsupported"
             return Solve(solver.name, None, base.warning, covered, (Record("coef", None, None, None, *base.result),))
 
-        def outcome(side: Problem) -> Outcome:
-            return base if side is problem else _verified(run(lambda: call(solver, side, _bare(solver))), side)
-
-        taken = (pair for pair in self._pairs if not unsupported(solver, pair.second))
-        records = [self._compared(solver, pair, outcome(pair.first), outcome(pair.second)) for pair in taken]
+        records = [
+            self._compared(solver, pair, [base if name == BASE else outcome(name, s) for name, s in pair.sides.items()])
+            for pair in self._pairs
+            if not unsupported(solver, pair.second)
+        ]
         if not OVERWRITES.of(solver.conventions):
-            reason = "changed its input" * changed[0]
-            records.append(record(Score("invariance_input", changed[0], 0, 0, reason), ""))
+            changed = changed_input()
+            records.append(record(Score("invariance_input", changed, 0, 0, "changed its input" * changed), ""))
         # No time is given, since the call also compared its input.
         return Solve(solver.name, None, signal_of(base.result, base.warning), covered, tuple(records))
 
-    def _compared(self, solver: Solver, pair: Pair, *outcomes: Outcome) -> Record:
-        name, sides = f"invariance_{pair.name}", (self._rough[pair.first], self._rough[pair.second])
+    def _compared(self, solver: Solver, pair: Pair, outcomes: list[Outcome]) -> Record:
+        name, rough = f"invariance_{pair.name}", (self._rough[pair.first], self._rough[pair.second])
         # Each answer may be off by what the promise allows on its own problem.
-        bound, allowed = sum(side.bound for side in sides), sum(side.allowed(solver) for side in sides)
+        bound, allowed = sum(side.bound for side in rough), sum(side.allowed(solver) for side in rough)
         fits, signal = [], ""
         for outcome in outcomes:
             if isinstance(outcome.result, Failure):
@@ -99,7 +118,7 @@ class Invariances:
             fits.append(outcome.result)
             signal = signal or signal_of(outcome.result, outcome.warning)
         with np.errstate(all="ignore"):
-            error = sides[0].distance(fits[0].coef, pair.restore(fits[1].coef))
+            error = rough[0].distance(fits[0].coef, pair.restore(fits[1].coef))
         if not allowed < 1:
             return record(Score(name, error, bound, np.inf, "the promise allows no correct digit"), signal)
         return record(
@@ -107,17 +126,14 @@ class Invariances:
         )
 
 
-def _bare(solver: Solver) -> Callable[..., Fit]:
+def bare_call(solver: Solver, problem: Problem, function: Callable[..., Fit]) -> Outcome:
     """Only the coefficients are compared, so no other field need be computed."""
 
-    def fit(X: Any, y: Any, **keywords: Any) -> Fit:
-        whole = solver(X, y, **keywords)
+    def bare(X: Any, y: Any, **keywords: Any) -> Fit:
+        whole = function(X, y, **keywords)
         return Fit(whole.coef, converged=whole.converged)
 
-    return fit
-
-
-def _verified(outcome: Outcome, problem: Problem) -> Outcome:
+    outcome = call(solver, problem, bare)
     if isinstance(outcome.result, Failure):
         return outcome
     return replace(outcome, result=checked(outcome.result, {"coef": problem.X.shape[1:]}))
