@@ -1,20 +1,26 @@
 import json
+import re
 import shutil
 import subprocess
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from helpers import agree, fraction_fit, graded, kappa2_command, query, shared
-from kappa2.exchange.exact import exact_text
+from kappa2.exchange.exact import exact_files
 from kappa2.exchange.export import export, read_export
 from kappa2.exchange.grading import grade_answers
+from kappa2.fit import Fit
+from kappa2.judge import Outcome, judge
+from kappa2.metrics import models
 from kappa2.registry import get_solver
-from kappa2.solvers import solver
+from kappa2.solvers import PROMISES, solver
 from kappa2.study import Selection, select
 from kappa2_problems.errors import InputError
 from kappa2_problems.families.cases import case_from_id, make_case
+from kappa2_problems.reference.huber import huber_reference
 from programs import compiled_example
 
 SUITE = """
@@ -39,13 +45,22 @@ def entries(text):
     return {line.split()[0]: line.split()[1:] for line in text.splitlines()}
 
 
+def exact_numbers(problem, name="exact.txt"):
+    return {key: np.array(words, dtype=float) for key, words in entries(exact_files(problem)[name].decode()).items()}
+
+
+def judged(problem, fit, **declared):
+    truth = models()[problem.model].truth(problem, "proven")
+    return judge(truth, solver(Fit, rank_policy="minimum-norm", **declared), Outcome(fit)).records
+
+
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     """A folder with an export, and the C example's answers to it."""
     folder = tmp_path_factory.mktemp("exchange")
     (folder / "small.toml").write_text(SUITE)
     done = kappa2_command("export", "--suite", "small.toml", "--out", "cases", cwd=folder)
-    assert (done.returncode, "Wrote 17 cases" in done.stdout, "Passed over 1 case" in done.stderr) == (0, True, True)
+    assert (done.returncode, "Wrote 18 cases" in done.stdout, done.stderr) == (0, True, "")
     with (folder / "cases/folders.txt").open() as listed, (folder / "answers.txt").open("w") as answers:
         subprocess.run([compiled_example(folder)], cwd=folder / "cases", stdin=listed, stdout=answers, check=True)
     return folder
@@ -75,25 +90,73 @@ def test_files_hold_the_very_numbers_and_the_exact_answer(exported, number):
         ("dummy-trap", {}),
         ("glm-regular", {"model": "poisson-log", "extras": "both"}),
         ("glm-regular", {"model": "binomial-probit"}),
-        *((family, {}) for family in ("ridge", "constrained", "lasso", "pcr", "huber")),
+        *((family, {}) for family in ("ridge", "constrained", "lasso", "pcr", "huber", "stepwise")),
+        ("stepwise", {"direction": "backward"}),
     ],
 )
 def test_a_project_can_compute_the_judges_error_and_limit_by_itself(family, given):
     problem = make_case(family, (40, 5), **given).build()
-    exact = {key: np.array(words, dtype=float) for key, words in entries(exact_text(problem)).items()}
+    exact = exact_numbers(problem)
     guess = exact["coef"] + 1e-7 * np.cos(np.arange(len(exact["coef"]))) / exact["scale"]
 
-    @solver(models=problem.model, rank_policy="minimum-norm")
-    def fit(X, y, weights=None, offset=None, link=None, C=None, d=None, penalty=0, components=0, threshold=0, scale=0):
-        return guess
-
-    record = graded(problem, fit)[0].records[0]
+    record = judged(problem, Fit(guess, chosen=exact.get("chosen")))[0]
     assert np.linalg.norm(exact["scale"] * (guess - exact["coef"])) == pytest.approx(record.error, rel=1e-5)
     assert [*exact["bound"], *exact["allowed_columnwise"]] == pytest.approx([record.bound, record.allowed], 1e-3, 0)
 
 
+@pytest.mark.parametrize("promise", PROMISES)
+def test_the_limit_of_each_checkpoint_is_where_the_verdict_turns(promise):
+    problem = make_case("deletion", (12, 3), log10_leverage=4).build()
+    exact = exact_numbers(problem)
+    coef, scale = exact["coef"].reshape(-1, 3), exact["scale"].reshape(-1, 3)
+    for at, rows in enumerate([11, 12, 11]):
+        fitted, rss, _, _ = fraction_fit(problem.X[:rows], problem.y[:rows])
+        assert [*coef[at], exact["checkpoint_rss"][at]] == [*map(float, fitted), float(rss)]
+        for factor, verdict in [(0.95, "pass"), (1.05, "silent")]:
+            guess = coef.copy()
+            guess[at, 1] += factor * exact[f"allowed_{promise}"][at] / scale[at, 1]
+            assert judged(problem, Fit(guess), promise=promise)[0].verdict == verdict
+
+
+def test_a_selection_is_written_with_its_ties():
+    problem = make_case("stepwise", (24, 6), log10_kappa=1, residual=0.1, ties="exact").build()
+    exact, chosen = exact_numbers(problem), []
+    for column, change, ties in zip(exact["chosen"].astype(int), exact["rss_changes"], exact["ties"], strict=True):
+        before = fraction_fit(problem.X[:, chosen], problem.y)[1]
+        falls = [before - fraction_fit(problem.X[:, [*chosen, j]], problem.y)[1] for j in range(6)]
+        assert (falls.index(max(falls)), float(max(falls)), falls.count(max(falls)) - 1) == (column, change, ties)
+        chosen.append(column)
+    assert exact["ties"].any()
+    assert list(exact["coef"][chosen]) == list(map(float, fraction_fit(problem.X[:, chosen], problem.y)[0]))
+
+
+@pytest.mark.parametrize("definition", ["mad", "joint", "proposal-2"])
+def test_a_huber_fit_is_written_for_each_definition_of_its_scale(definition):
+    problem = make_case("huber", (30, 3), scale="estimated", noise=1).build()
+    exact = exact_numbers(problem, f"exact-{definition}.txt")
+    (scale,), (allowed,), t = exact["residual_scale"], exact["allowed_columnwise"], problem.needs["threshold"]
+    z = (problem.y - problem.X @ exact["coef"]) / scale
+    psi, normal = z.clip(-t, t), stats.norm()
+    sides = {
+        "mad": (np.median(abs(z)), normal.ppf(0.75)),
+        "joint": (psi @ psi, 30),
+        "proposal-2": (psi @ psi, 27 * (normal.expect(np.square, lb=-t, ub=t) + 2 * t * t * normal.sf(t))),
+    }
+    assert sides[definition][0] == pytest.approx(sides[definition][1], rel=1e-13)
+    assert problem.X.T @ psi == pytest.approx(0, abs=1e-13)
+
+    # The limit holds the worst fit that the judge passes, with both its scale and its coefficients off.
+    passed = []
+    for other in scale * (1 + np.geomspace(1e-14, 1e-11, 40)):
+        coef = np.array(huber_reference(problem.X, problem.y, t, other).coef, dtype=float)
+        own, of_scale = judged(problem, Fit(coef, scale=other), conventions={"scale": definition})
+        if of_scale.verdict == "pass":
+            passed.append(np.linalg.norm(exact["scale"] * (coef - exact["coef"])) + own.allowed)
+    assert 0.8 * allowed < max(passed) <= allowed
+
+
 def test_an_estimate_that_does_not_exist_is_written_as_such():
-    exact = entries(exact_text(make_case("glm-pseudo-aliasing", (3, 2)).build()))
+    exact = entries(exact_files(make_case("glm-pseudo-aliasing", (3, 2)).build())["exact.txt"].decode())
     assert (exact["coef"], exact["exists"], exact["boundary_rows"]) == (["-Inf", "Inf"], ["0"], ["0"])
     assert "scale" not in exact
 
@@ -101,12 +164,12 @@ def test_an_estimate_that_does_not_exist_is_written_as_such():
 def test_grade_gives_the_records_of_driving_the_program(exported):
     done = kappa2_command("grade", "cases", "answers.txt", "--out", "run", cwd=exported)
     assert (done.returncode, (exported / "run/report.html").exists()) == (0, True)
-    stored = query(exported / "run", "SELECT case_id, quantity, error, verdict FROM records WHERE family = 'graded'")
+    stored = query(exported / "run", "SELECT case_id, quantity, error, verdict FROM records WHERE family != 'stiff'")
     driven = get_solver(f"cmd:{exported / 'solver'}")
     ids = {row[0] for row in stored}
     direct = {(c, r.quantity, r.error, r.verdict) for c in ids for r in graded(case_from_id(c), driven)[0].records}
-    assert (len(ids), set(stored)) == (16, direct)
-    assert query(exported / "run", "SELECT verdict FROM records WHERE family != 'graded'") == [("unsupported",)] * 2
+    assert (len(ids), set(stored)) == (17, direct)
+    assert query(exported / "run", "SELECT verdict FROM records WHERE family = 'stiff'") == [("unsupported",)]
 
 
 def test_a_baseline_catches_answers_printed_with_too_few_digits(exported):
@@ -129,6 +192,22 @@ def test_missing_extra_and_malformed_answers_are_named(exported):
     for line in (f"missing: {stem}0 (cases/00001)", f"extra: {stem}99 (line 6)", f"malformed: {stem}1 (line 9): coef"):
         assert line in done.stderr
     assert kappa2_command("grade", "cases", "bad.txt", "--keep-going", "--check", cwd=exported).returncode == 1
+
+
+def test_each_side_of_an_invariance_check_is_judged_and_named(exported, tmp_path):
+    stem = "invariance/12x3/float64/seed:0/draw:0-"
+
+    def change(text):
+        text = re.sub(rf"kappa2 answer {stem}(layout|weights|repeated_rows)\n.*\nend\n", "", text.decode())
+        text = text.replace(f"{stem}repeat\ncoef", f"{stem}repeat\ncoef 1")
+        return re.sub(f"{stem}scaling\n.*", f"{stem}scaling\ncoef 1 2 3", text).encode()
+
+    found = regraded(exported, tmp_path, change)
+    (malformed,) = found.faults.pop("malformed")
+    assert malformed.startswith(f"{stem}repeat (line ")
+    assert found.faults == {"missing": [f"{stem}layout (cases/00018-layout)"]}  # it takes no weights
+    failed = {r.quantity: r.verdict for r in found.results[-1].solves[0].records if r.verdict != "pass"}
+    assert failed == {"invariance_repeat": "crashed", "invariance_scaling": "silent", "invariance_layout": "crashed"}
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,15 @@ def test_data_reaches_the_program_bit_for_bit_and_by_columns(tmp_path):
     assert {"format 1", "array X 3 2", "array weights 3"} < set((tmp_path / "seen/problem.txt").read_text().split("\n"))
 
 
+@pytest.mark.parametrize(("family", "model"), [("glm-margin", "binomial"), ("lasso", "lasso"), ("stream", "updating")])
+def test_the_folder_names_the_model_whatever_the_program_takes(tmp_path, family, model):
+    code = 'answer "error $(grep ^model "$folder/problem.txt")"'
+    (solve,) = graded(
+        make_case(family, (12, 2)), shell_program(tmp_path, code, f"models {model}\ntakes penalty script")
+    )
+    assert solve.records[0].reason.endswith(f"model {model}")
+
+
 @given(st.floats(allow_nan=False))
 def test_numbers_come_back_without_loss(value):
     assert {number("coef", text) for text in (f"{value:.17g}", f"{value:.16E}", repr(value), value.hex())} == {value}
@@ -122,7 +131,7 @@ def test_declarations(tmp_path):
     solver = kappa2.get_solver(shell_program(tmp_path, f"answer {RIGHT}", declared))
     assert (solver.name, solver.version, solver.promise, solver.scaled_cutoff) == ("mine", "1.10", 1e-6, True)
     assert solver.conventions == {"observations": "all-rows", "links": {"poisson": ["log"]}}
-    assert (solver.keywords, solver.dtypes) == ({"weights": False, "link": False}, ("float64",))
+    assert (solver.keywords, solver.dtypes) == ({"weights": False, "link": False, "family": True}, ("float64",))
     assert pickle.loads(cloudpickle.dumps(solver))(LINE.X, LINE.y).coef[1] == 0.5
 
 

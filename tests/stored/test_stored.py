@@ -29,3 +29,11 @@ def test_an_export_is_still_graded(stored):
     assert kappa2_command("grade", "export", "answers.txt", "--out", "graded", cwd=stored).returncode == 0
     sql = "SELECT verdict FROM records WHERE quantity = 'coef' ORDER BY model"
     assert query(stored / "graded", sql) == [("unsupported",), ("pass",)]
+
+
+def test_an_export_that_passed_over_cases_owes_no_answer_to_them(tmp_path):
+    stored = Path(__file__).parent / "1" / "passed-over"
+    done = kappa2_command("grade", stored / "export", stored / "answers.txt", "--out", "graded", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    outcomes = dict(query(tmp_path / "graded", "SELECT family, outcome FROM records"))
+    assert outcomes == {"stream": "unsupported", "invariance": "unsupported", "stepwise": "pass", "huber": "pass"}

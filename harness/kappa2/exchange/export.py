@@ -14,14 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from kappa2.exchange.exact import exact_text
-from kappa2.external.problems import FORMAT_VERSION, problem_files, read_arrays, write_files
+from kappa2.exchange.exact import EXACT, exact_files
+from kappa2.external.problems import FORMAT_VERSION, problem_files, read_arrays, text_file, write_files
+from kappa2.runner.invariance import BASE, sides
 from kappa2.study import Selection
 from kappa2_problems.errors import InputError
 from kappa2_problems.families.cases import case_from_id
 from kappa2_problems.model import Case, Certified, Problem
 
-MANIFEST, FOLDERS, EXACT, CERTIFIED = "export.json", "folders.txt", "exact.txt", "certified.json"
+MANIFEST, FOLDERS, CERTIFIED = "export.json", "folders.txt", "certified.json"
 DERIVED = ("needs", "new_X")  # written for the reader's sake; not inputs of the problem
 
 
@@ -34,9 +35,21 @@ class Entry:
     source: Mapping[str, Any] | None = None
 
 
+def of_side(name: str, side: str) -> str:
+    """The id or the folder of one side of an invariance check, from that of its case."""
+    return name if side == BASE else f"{name}-{side}"
+
+
+def problems_of(problem: Problem) -> dict[str, Problem]:
+    """What a case has a folder for, by side."""
+    return sides(problem) if problem.invariance else {BASE: problem}
+
+
+def _inputs(case_id: str, problem: Problem) -> dict[str, dict[str, bytes]]:
+    return {side: _files(of_side(case_id, side), each) for side, each in problems_of(problem).items()}
+
+
 def _files(case_id: str, problem: Problem) -> dict[str, bytes]:
-    if problem.invariance:
-        raise InputError("an invariance check calls the solver again on changed problems.")
     derived = {
         "needs": " ".join(problem.needs) or None,
         "new_X": problem.new_X if problem.model == "gaussian" else None,
@@ -44,12 +57,13 @@ def _files(case_id: str, problem: Problem) -> dict[str, bytes]:
     return problem_files(case_id, problem.model, problem.X, problem.y, {**problem.offers, **problem.needs, **derived})
 
 
-def _digest(files: Mapping[str, bytes]) -> str:
-    return sha256(b"".join(sha256(files[name]).digest() for name in sorted(files))).hexdigest()
+def _digest(inputs: Mapping[str, Mapping[str, bytes]]) -> str:
+    contents = (inputs[side][name] for side in sorted(inputs) for name in sorted(inputs[side]))
+    return sha256(b"".join(sha256(content).digest() for content in contents)).hexdigest()
 
 
 def export(selection: Selection, out: Path, advance: Callable[[int], None] = lambda _: None) -> Counter[str]:
-    """Write the whole export or nothing. Returns how many cases were passed over, by reason."""
+    """Write the whole export or nothing. Returns how many cases were passed over for want of a reference, by reason."""
     passed_over = Counter[str]()
     try:
         if out.exists() and any(out.iterdir()):
@@ -58,11 +72,11 @@ def export(selection: Selection, out: Path, advance: Callable[[int], None] = lam
         scratch = Path(mkdtemp(prefix=".partial-", dir=out))
         try:
             entries = list(_write_cases(selection, scratch, passed_over, advance))
-            folders = [entry.folder for entry in entries if entry.folder]
-            if not folders:
+            if not any(entry.folder for entry in entries):
                 raise InputError(f"No case can be exported: {next(iter(passed_over), 'there are none.')}")
             manifest = {"format": FORMAT_VERSION, "suite": selection.definition(), "cases": list(map(asdict, entries))}
-            (scratch / FOLDERS).write_bytes("".join(f"{folder}\n" for folder in folders).encode())
+            folders = sorted(f"cases/{folder.name}" for folder in (scratch / "cases").iterdir())
+            (scratch / FOLDERS).write_bytes(text_file(folders))
             (scratch / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
             for name in ("cases", FOLDERS, MANIFEST):
                 (scratch / name).rename(out / name)
@@ -76,13 +90,13 @@ def export(selection: Selection, out: Path, advance: Callable[[int], None] = lam
 def _write_cases(
     selection: Selection, root: Path, passed_over: Counter[str], advance: Callable[[int], None]
 ) -> Iterator[Entry]:
-    from_files = {case.id for case in selection.files}
+    from_files, width = {case.id for case in selection.files}, max(5, len(str(len(selection))))
     for number, case in enumerate(selection, 1):
-        problem, folder = case.build(), f"cases/{number:05}"
+        problem, folder = case.build(), f"cases/{number:0{width}}"
         advance(1)
         try:
-            files = _files(case.id, problem)
-            extra = {EXACT: exact_text(problem).encode()}
+            inputs = _inputs(case.id, problem)
+            answers = {side: exact_files(each) for side, each in problems_of(problem).items()}
         except InputError as reason:
             if case.id in from_files:
                 raise InputError(f"{case.id} cannot be exported: {reason}") from None
@@ -90,10 +104,11 @@ def _write_cases(
             yield Entry(case.id, None)
             continue
         if problem.certified:
-            extra[CERTIFIED] = json.dumps(asdict(problem.certified), default=_listed).encode()
-        write_files(root / folder, files | extra)
+            answers[BASE][CERTIFIED] = json.dumps(asdict(problem.certified), default=_listed).encode()
+        for side, files in inputs.items():
+            write_files(root / of_side(folder, side), files | answers[side])
         source = {"family": case.family, "parameters": case.parameters, "storage": problem.storage}
-        yield Entry(case.id, folder, _digest(files), source if case.id in from_files else None)
+        yield Entry(case.id, folder, _digest(inputs), source if case.id in from_files else None)
 
 
 def _listed(value: Any) -> Any:
@@ -114,7 +129,7 @@ class Export:
         """With its problem built, and proven to be the one that was exported."""
         case = self._stored(entry) if entry.source else case_from_id(entry.id)
         problem = case.build()
-        if entry.folder and _digest(_files(case.id, problem)) != entry.digest:
+        if entry.folder and _digest(_inputs(case.id, problem)) != entry.digest:
             cause = "its files have changed" if entry.source else "this version of kappa2 builds other numbers"
             raise InputError(f"{entry.id} is not the problem that was exported: {cause}. Export again.")
         return replace(case, build=lambda: problem)

@@ -1,29 +1,26 @@
 """A file of answers to an export, judged into an ordinary run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from kappa2 import metrics
 from kappa2.environment import environment
-from kappa2.exchange.export import Entry, Export
-from kappa2.external.answers import read_answer
+from kappa2.exchange.export import Export, of_side, problems_of
+from kappa2.exchange.replay import Replay
 from kappa2.external.blocks import Block, blocks
 from kappa2.external.declarations import declared_solver
 from kappa2.external.problems import FORMAT_VERSION
 from kappa2.fit import Fit
-from kappa2.judge import Outcome
-from kappa2.record import CaseResult, Failure
-from kappa2.runner.call import call
-from kappa2.runner.grade import grade
+from kappa2.record import CaseResult
+from kappa2.runner.call import unsupported
 from kappa2.solvers import Solver
 from kappa2.store import FILE_NAME, create_run
 from kappa2_problems import families
 from kappa2_problems.errors import InputError
 
-MISSING = "the answer is missing"
 UNDECLARED = Block("solver", str(FORMAT_VERSION), line=0, ended=True)
 
 
@@ -66,41 +63,18 @@ def _not_callable(X: Any, y: Any, **keywords: Any) -> Fit:
 def grade_answers(export: Export, path: Path, advance: Callable[[int], None] = lambda _: None) -> Graded:
     """A missing or malformed answer gets the verdict `crashed`."""
     start, (solver, answers) = perf_counter(), read_answers(path)
-    extra = [f"{label} (line {found[0].line})" for label, found in answers.items() if label not in export.entries]
-    faults: dict[str, list[str]] = {"missing": [], "extra": extra, "malformed": []}
-    results, undeclared = [], 0
+    replay, results, undeclared = Replay(solver, answers), [], 0
+    extra = dict(answers)
     for entry in export.entries.values():
-        found = answers.get(entry.id, [])
-        results.append(_graded(export, entry, solver, found))
-        record = results[-1].solves[0].records[0]
-        undeclared += bool(found) and record.verdict == "unsupported"
-        if record.verdict == "crashed" and found:
-            faults["malformed"].append(f"{entry.id} (line {found[0].line}): {record.reason}")
-        elif record.verdict == "crashed":
-            faults["missing"].append(f"{entry.id} ({entry.folder})")
+        case = export.case(entry)
+        results.append(replay.graded(entry, case))
+        for side, problem in problems_of(case.build()).items():
+            if extra.pop(of_side(entry.id, side), None):
+                undeclared += bool(not entry.folder or unsupported(solver, problem))
         advance(1)
+    named = [f"{label} (line {found[0].line})" for label, found in extra.items()]
+    faults = {"missing": replay.missing, "extra": named, "malformed": replay.malformed}
     return Graded(export, solver, results, {k: v for k, v in faults.items() if v}, undeclared, perf_counter() - start)
-
-
-def _graded(export: Export, entry: Entry, solver: Solver, found: Sequence[Block]) -> CaseResult:
-    case = export.case(entry)
-
-    def replayed(solver: Solver, _: object) -> Outcome:
-        if len(found) != 1:
-            reason = f"it is answered again at line {found[1].line}." if found else MISSING
-            return Outcome(Failure("crashed", reason))
-        try:
-            answer = read_answer(found[0])
-        except InputError as error:
-            return Outcome(Failure("crashed", str(error)))
-        outcome = call(solver, case.build(), lambda *_, **__: answer.deliver())
-        return replace(outcome, seconds=answer.values.get("seconds"))
-
-    if entry.folder:
-        return grade(case, [solver], watch=replayed)
-    result = grade(case, [replace(solver, models=())])
-    (solve,) = result.solves
-    return replace(result, solves=(replace(solve, records=(solve.records[0]._replace(reason="was not exported"),)),))
 
 
 def store(graded: Graded, folder: Path) -> None:

@@ -47,7 +47,8 @@ class Answer:
         return self.values[name]
 
 
-def read_answer(block: Block) -> Answer:
+def read_answer(block: Block, columns: int) -> Answer:
+    """`columns` is that of X. An answer to a script holds so many coefficients for each checkpoint in turn."""
     if not block.ended:
         raise InputError("it has no line 'end'.")
     values: dict[str, Any] = {}
@@ -64,6 +65,8 @@ def read_answer(block: Block) -> Answer:
                 late[key] = said["late_warning"][-1]
     if "coef" not in values and not said["error"]:
         raise InputError("it has neither coef nor error.")
+    if (count := len(values.get("coef", ()))) > columns and count % columns == 0:
+        values["coef"] = values["coef"].reshape(-1, columns)
     if not 0 <= values.get("seconds", 0) < inf:
         raise InputError(f"seconds is {values['seconds']}.")
     return Answer(values, tuple(said["warning"]), next(iter(said["error"]), None), late)

@@ -10,7 +10,7 @@ from typing import Any
 from kappa2.external.answers import DECIMAL, number
 from kappa2.external.blocks import Block
 from kappa2.external.problems import FORMAT_VERSION
-from kappa2.solvers import Solver, solver
+from kappa2.solvers import GLM_FAMILIES, Solver, solver
 from kappa2_problems.errors import InputError, lookup
 
 
@@ -42,7 +42,7 @@ READERS: dict[str, Callable[[str], Any]] = {
 
 
 def declared_solver(block: Block, name: str, function: Callable[..., Any]) -> Solver:
-    """`function` gets the keywords that the block says the program takes."""
+    """`function` gets the keywords that the block says the program takes, and the model as `family`."""
     if block.kind != "solver":
         raise InputError(f"the block 'kappa2 solver {FORMAT_VERSION}' must come before any answer.")
     if block.label != str(FORMAT_VERSION):
@@ -55,12 +55,13 @@ def declared_solver(block: Block, name: str, function: Callable[..., Any]) -> So
     declared["conventions"] = dict(value for key, value in entries if key == "convention")
     declared["harmless_warnings"] = [re.escape(value) for key, value in entries if key == "harmless_warning"]
     keywords = [word for key, words in entries if key == "takes" for word in words]
+    declared.setdefault("models", GLM_FAMILIES if "family" in keywords else "gaussian")
     for key in ("takes", "convention", "harmless_warning"):
         declared.pop(key, None)
-    return solver(taking(keywords, function), **declared)
+    return solver(_taking(keywords, function), **declared)
 
 
-def taking(keywords: Sequence[str], function: Callable[..., Any]) -> Callable[..., Any]:
+def _taking(keywords: Sequence[str], function: Callable[..., Any]) -> Callable[..., Any]:
     """The function under a signature that asks for these keywords."""
     for word in keywords:
         if not word.isidentifier() or iskeyword(word) or word in ("X", "y"):
@@ -70,6 +71,8 @@ def taking(keywords: Sequence[str], function: Callable[..., Any]) -> Callable[..
         return function(X, y, **given)
 
     data = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in ("X", "y")]
-    named = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in dict.fromkeys(keywords)]
+    # A solver that requires `family` is told every problem's model.
+    defaults = dict.fromkeys(keywords) | {"family": Parameter.empty}
+    named = [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in defaults.items()]
     vars(fit)["__signature__"] = Signature(data + named)
     return fit

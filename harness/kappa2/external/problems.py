@@ -3,7 +3,7 @@
 The data is binary because not every language rounds decimal text correctly; R does not.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from kappa2_problems.errors import InputError
 
 FORMAT_VERSION = 1  # of problem folders, exports and answers alike
-HEADER = "problem.txt"
+HEADER, SCRIPT = "problem.txt", "script.txt"
 DOUBLE = "<f8"
 
 
@@ -23,7 +23,10 @@ def problem_files(case_id: str, model: str, X: Any, y: Any, keywords: Mapping[st
     lines = [f"format {FORMAT_VERSION}", f"case {case_id}", f"model {model}", f"dtype {dtype}"]
     files = {}
     for name, value in {"X": X, "y": y, **keywords}.items():
-        if isinstance(value, str | int | float | np.number):
+        if name == "script" and value is not None:
+            lines.append(f"script {len(value)}")
+            files[SCRIPT] = text_file(" ".join(map(str, [action, len(listed), *listed])) for action, listed in value)
+        elif isinstance(value, str | int | float | np.number):
             lines.append(f"{name} {value if isinstance(value, str) else repr(float(value))}")
         elif value is not None:
             try:
@@ -32,7 +35,12 @@ def problem_files(case_id: str, model: str, X: Any, y: Any, keywords: Mapping[st
                 raise InputError(f"{name} is not an array of numbers, so a program cannot be given it.") from None
             lines.append(" ".join(["array", name, *map(str, array.shape)]))
             files[f"{name}.f64"] = array.tobytes(order="F")
-    return {HEADER: "".join(f"{line}\n" for line in lines).encode(), **files}
+    return {HEADER: text_file(lines), **files}
+
+
+def text_file(lines: Iterable[str]) -> bytes:
+    """The same bytes on every system."""
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -9,13 +9,15 @@ from threading import Lock
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from kappa2.external.answers import Answer, read_answer
 from kappa2.external.blocks import Block, blocks
 from kappa2.external.declarations import declared_solver
 from kappa2.external.problems import FORMAT_VERSION, problem_files, write_files
 from kappa2.external.process import CrashError, Process
 from kappa2.fit import Fit
-from kappa2.solvers import Solver
+from kappa2.solvers import GLM_FAMILIES, Solver
 from kappa2_problems.errors import InputError
 
 START_SECONDS = 30  # to print the solver block, which leaves time for a language that compiles first
@@ -51,19 +53,22 @@ class Program:
             self._running[0].stop()
         self._running = None
 
-    def __call__(self, X: Any, y: Any, **keywords: Any) -> Fit:
+    def __call__(self, X: Any, y: Any, family: str = "gaussian", **keywords: Any) -> Fit:
+        """`family` is the name of any model."""
         with self._lock:
             self._asked += 1
             label = f"request-{self._asked}"
-            files = problem_files(label, keywords.get("family") or "gaussian", X, y, keywords)
+            files = problem_files(
+                label, family, X, y, keywords | ({"family": family} if family in GLM_FAMILIES else {})
+            )
             try:
-                answer = self._ask(label, files)
+                answer = self._ask(label, files, np.shape(X)[1])
             except BaseException:  # whatever it prints next can no longer be matched to a request
                 self.stop()
                 raise
         return answer.deliver()
 
-    def _ask(self, label: str, files: dict[str, bytes]) -> Answer:
+    def _ask(self, label: str, files: dict[str, bytes], columns: int) -> Answer:
         process, _ = self.start()
         write_files(folder := process.folder / label, files)
         start = perf_counter()
@@ -74,7 +79,7 @@ class Program:
         if (block.kind, block.label) != ("answer", label):
             raise CrashError(f"printed 'kappa2 {block.kind} {block.label}' where 'kappa2 answer {label}' was due")
         try:
-            answer = read_answer(block)
+            answer = read_answer(block, columns)
         except InputError as error:
             raise CrashError(f"malformed answer: {error}") from None
         answer.values.setdefault("seconds", seconds)
