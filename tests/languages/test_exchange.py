@@ -264,6 +264,14 @@ def test_an_export_that_has_changed_is_refused(exported, tmp_path):
             grade_answers(read_export(tmp_path), exported / "answers.txt")
 
 
+def test_a_case_without_a_reference_is_passed_over_aloud(tmp_path):
+    cases = '{ family = "glm-regular", shape = "1204x301" }, { family = "graded", shape = "4x2" }'
+    (tmp_path / "suite.toml").write_text(f"cases = [{cases}]")
+    done = kappa2_command("export", "--suite", "suite.toml", "--out", "out", cwd=tmp_path)
+    assert done.stderr.startswith("Passed over 1 case: X is 1,204×301")
+    assert (tmp_path / "out/folders.txt").read_text() == "cases/00002\n"
+
+
 def test_export_never_overwrites_and_leaves_nothing_half_done(tmp_path):
     with pytest.raises(InputError, match="No case can be exported"):
         export(Selection(None, []), tmp_path)

@@ -5,7 +5,9 @@ import pytest
 
 import kappa2
 from helpers import ROOT, by_quantity, graded
+from kappa2.exchange.export import export
 from kappa2.external.answers import ProgramError, ProgramWarning
+from kappa2.study import Selection
 from kappa2_problems.exact.glm_data import glm_problem
 from kappa2_problems.families.cases import make_case
 from kappa2_problems.model import Problem
@@ -91,3 +93,23 @@ def test_the_version_is_that_of_r():
 def test_the_r_example():
     (solve,) = graded(make_case("graded", (30, 5), log10_kappa=4), f"cmd:Rscript {ROOT / 'examples/solver.R'}")
     assert (solve.solver, solve.outcome) == ("r-qr-solve", "pass")
+
+
+SELF_TEST = """
+for (folder in readLines("folders.txt")) {
+  words <- strsplit(readLines(file.path(folder, "exact.txt")), " ")
+  exact <- setNames(lapply(words, function(w) as.double(w[-1])), sapply(words, `[`, 1))
+  doubles <- function(name) readBin(file.path(folder, name), "double", 1000, endian = "little")
+  X <- matrix(doubles("X.f64"), ncol = length(exact$coef))
+  y <- doubles("y.f64")
+  passes <- function(b) sqrt(sum((exact$scale * (b - exact$coef))^2)) <= exact$allowed_columnwise
+  cat(passes(qr.solve(X, y)), passes(solve(crossprod(X), crossprod(X, y))), "")
+}
+"""
+
+
+def test_r_can_test_itself_on_an_export(tmp_path):
+    export(Selection(None, [make_case("graded", (30, 5), log10_kappa=k) for k in (0, 6)]), tmp_path)
+    (tmp_path / "test.R").write_text(SELF_TEST)
+    done = subprocess.run(["Rscript", "test.R"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["TRUE", "TRUE", "TRUE", "FALSE"]  # the normal equations lose κ²
