@@ -27,7 +27,7 @@ NOT_RUN = {
     # These install packages.
     "pip install '.[data]'",
     "pip install 'kappa2[data] @ git+URL'",
-    "pip install 'kappa2[libraries]'",
+    "pip install '.[libraries]'",
     "make report",
     "make test",
     "make publish",

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from kappa2.report.blocks import Figures, Key, Panel, Table, digits
 from kappa2.report.figures import COLOURS, MARKERS
+from kappa2.report.joins import SCORES
 from kappa2.report.plots import GREY, Line, Plot, axis
 from kappa2.report.spread import Spread
 from kappa2.report.sweep import LEAST_LEVELS
@@ -41,7 +42,7 @@ def _curves() -> Curves:
 
 
 def _records(run: Run, family: str) -> Iterator[tuple[dict[str, Any], Any]]:
-    sql = f"SELECT solver, n, p, dtype, parameters, error, bound, detail FROM records WHERE family = ? AND {COEF}"
+    sql = f"SELECT solver, n, p, dtype, parameters, error, bound, detail FROM {SCORES} WHERE family = ? AND {COEF}"
     for row in run.query(sql, family):
         yield {"shape": f"{row['n']}×{row['p']}", "dtype": row["dtype"], **json.loads(row["parameters"])}, row
 

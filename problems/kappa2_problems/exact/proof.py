@@ -37,8 +37,8 @@ class precision:
         _precision_lock.release()
 
 
-def prove(formula: Formula) -> list[Ball]:
-    """The formula's values, each with a relative radius below 2**-PROVEN_BITS or exactly zero.
+def prove(formula: Formula, proven_bits: int = PROVEN_BITS) -> list[Ball]:
+    """The formula's values, each with a relative radius below 2**-proven_bits or exactly zero.
 
     No ball proves a relative digit of zero. So when only balls around zero stay unproven, or the
     precision grows out of hand, the same formula runs in exact rationals.
@@ -50,7 +50,7 @@ def prove(formula: Formula) -> list[Ball]:
                 balls = list(formula(arb_mat))
             except ZeroDivisionError:  # too few bits to prove that a matrix is invertible
                 balls = [arb("nan")]
-        unproven = [ball for ball in balls if not ball.rel_accuracy_bits() >= PROVEN_BITS]
+        unproven = [ball for ball in balls if not ball.rel_accuracy_bits() >= proven_bits]
         if not unproven:
             return balls
         only_zeros = len(unproven) < len(balls) and all(ball.contains(0) for ball in unproven)

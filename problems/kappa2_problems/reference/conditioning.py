@@ -12,6 +12,7 @@ from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, precision
 from kappa2_problems.model import Array, Problem
+from kappa2_problems.reference.balls import objects
 from kappa2_problems.reference.linear import LinearReference
 
 GOOD_BITS = 50
@@ -79,7 +80,7 @@ def root_norm(symmetric: Array) -> float:
 
 
 def floats(matrix: Any) -> Array:
-    return np.array([float(entry) for entry in matrix.entries()]).reshape(matrix.nrows(), matrix.ncols())
+    return np.fromiter(map(float, matrix.entries()), np.float64).reshape(matrix.nrows(), matrix.ncols())
 
 
 def diagonal(values: list[Any]) -> Any:
@@ -98,7 +99,16 @@ def _unit_gram(ints: Array) -> Array:
 
 
 def _inverse(reference: LinearReference, scales: list[Any]) -> Array:
-    return _resolved(lambda: reference.inverse(arb_mat, diagonal(scales)))
+    if reference.rank < reference.columns:
+        return _resolved(lambda: reference.inverse(arb_mat, diagonal(scales)))
+
+    def rescaled() -> Any:
+        """The statistics need this inverse too."""
+        inverse, norms = reference.inverse(arb_mat), 1 / objects(scales)
+        entries = objects(inverse.entries()).reshape(len(norms), -1) * norms * norms[:, None]
+        return arb_mat(*entries.shape, entries.ravel().tolist())
+
+    return _resolved(rescaled)
 
 
 def _resolved(formula: Callable[[], Any]) -> Array:

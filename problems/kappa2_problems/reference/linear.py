@@ -154,7 +154,7 @@ class LinearReference:
         return C.transpose() * solve(C * C.transpose(), self._right(matrix))
 
     def inverse(self, matrix: Any, scales: Any = None) -> Any:
-        """(S XᵀWX S)⁺, for a diagonal matrix S of column scales that defaults to the identity."""
+        """(S XᵀWX S)⁺, for a diagonal matrix S of column scales, which only a short rank needs."""
         if not self.rank:
             return matrix(self.columns, self.columns)
         if scales is None:
@@ -163,8 +163,8 @@ class LinearReference:
 
     def _pseudo_inverse(self, matrix: Any, scales: Any) -> Any:
         square = self._left(matrix)
-        if self.rank == self.columns:
-            return solve(square if scales is None else scales * square * scales, square**0)
+        if self.rank == self.columns and scales is None:
+            return solve(square, square**0)
         # XᵀWX = Cᵀ square⁻¹ C, where C has full row rank.
         C = self.block(matrix, self.basis, range(self.columns))
         C = C if scales is None else C * scales

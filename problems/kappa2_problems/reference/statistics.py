@@ -75,9 +75,14 @@ class Statistics:
     """Under stated conventions: how many observations count, whether the total is centred, a factor on cov."""
 
     def __init__(
-        self, fit: "LinearReference", observations: Fraction, centered: bool, factor: Fraction = Fraction(1)
+        self,
+        fit: "LinearReference",
+        observations: Fraction,
+        centered: bool,
+        factor: Fraction = Fraction(1),
+        tail_bits: int = PROVEN_BITS,  # to prove of the p-values, whose cost grows with them
     ) -> None:
-        self.fit, self.centered = fit, centered
+        self.fit, self.centered, self._tail_bits = fit, centered, tail_bits
         self.df_resid, self.df_model = observations - fit.rank, fit.rank - centered
         self._df = int(self.df_resid) if self.df_resid.denominator == 1 else rational(self.df_resid)
         self._factor = rational(factor)
@@ -113,9 +118,10 @@ class Statistics:
         def formula(matrix: Any) -> list[Ball]:
             coef, inverse = fit.solution(matrix), fit.inverse(matrix)
             rss = fit.residual_squares(matrix) * self._factor / fit.gram.flint_unit
-            return [upper_tail(rss / (rss + coef[j, 0] * coef[j, 0] / inverse[j, j]), 1, self._df) for j in left]
+            shares = (rss / (rss + coef[j, 0] * coef[j, 0] / inverse[j, j]) for j in left)
+            return [upper_tail(share, 1, self._df, self._tail_bits) for share in shares]
 
-        tails[left] = prove(formula) if left else []
+        tails[left] = prove(formula, self._tail_bits) if left else []
         return tails
 
     @statistic

@@ -15,6 +15,7 @@ from kappa2_problems.reference.influence import Influence
 from kappa2_problems.reference.statistics import Statistics
 
 OF_ROWS = ("leverage", "studentized", "studentized_external", "cooks", "dffits")
+TAIL_BITS = 60  # the exact p-values are rounded to floats
 
 
 class Terms(NamedTuple):
@@ -77,7 +78,7 @@ class Expected:
         self.df = float(terms.observations - answer.rank)
         self.df_model = answer.rank - terms.centered
         factor = COV_FACTORS[terms.cov_factor](float(terms.observations), answer.rank) if self.df > 0 else 1
-        self._exact = Statistics(answer.reference, Fraction(terms.observations), terms.centered, Fraction(factor))
+        self._exact = Statistics(answer.reference, Fraction(terms.observations), terms.centered, Fraction(factor), TAIL_BITS)
         self._values: dict[str, Any] = {}
         self._targets: dict[str, Target | None] = {}
         self.drifts: dict[Any, Any] = {}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kappa2.report.blocks import Block, Figures, Key, Panel, Table, section, show_size
 from kappa2.report.featured import featured_first, featured_keys
 from kappa2.report.figures import COLOURS, MARKERS
+from kappa2.report.joins import SCORES
 from kappa2.report.plots import GREY, Axis, Band, Label, Line, Mark, Plot, axis
 from kappa2.report.sweep import FIRST_FITTED, FULL_DIGITS, LEAST_DIGITS, Curve, Level, Sweep, slope, sweeps
 from kappa2.store import Run
@@ -110,7 +111,7 @@ def _pooled(run: Run) -> Iterator[Block]:
     """For a run without a sweep: its least-squares problems, by the decade of κ."""
     found: dict[str, dict[str, Curve]] = defaultdict(lambda: defaultdict(lambda: defaultdict(Level)))
     rows = run.query(
-        """SELECT dtype, solver, kappa_scaled, error, bound, signal FROM records WHERE quantity = 'coef'
+        f"""SELECT dtype, solver, kappa_scaled, error, bound, signal FROM {SCORES} WHERE quantity = 'coef'
            AND verdict != 'unsupported' AND model = 'gaussian' AND kappa_scaled IS NOT NULL"""
     )
     for dtype, solver, kappa, error, bound, signal in rows:

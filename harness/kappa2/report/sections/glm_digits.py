@@ -8,12 +8,13 @@ from statistics import median
 
 from kappa2.report.blocks import MOST_DIGITS, Block, Figures, Key, Panel, digits, section
 from kappa2.report.figures import COLOURS, MARKERS
+from kappa2.report.joins import SCORES
 from kappa2.report.plots import GREY, Band, Line, Mark, Plot, axis
 from kappa2.store import Run
 
 ATTAINABLE = Key("attainable", GREY, line="--")
-ROWS = """
-SELECT solver, dtype, parameters, error, bound FROM records
+ROWS = f"""
+SELECT solver, dtype, parameters, error, bound FROM {SCORES}
 WHERE family = ? AND quantity = 'coef' AND verdict != 'unsupported'
 """
 

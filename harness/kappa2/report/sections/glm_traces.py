@@ -8,6 +8,7 @@ from typing import Any
 
 from kappa2.report.blocks import Block, Figures, Key, Panel, section
 from kappa2.report.figures import COLOURS
+from kappa2.report.joins import SCORES
 from kappa2.report.plots import Line, Plot, axis
 from kappa2.store import Run
 
@@ -28,8 +29,8 @@ STORIES = (
         "scoring steps oscillate outward. Step-halving converges, and Newton's steps do so faster.",
     ),
 )
-TRACES = """
-SELECT case_id, solver, detail FROM records WHERE family = ? AND quantity = 'iterations' AND dtype = 'float64'
+TRACES = f"""
+SELECT case_id, solver, detail FROM {SCORES} WHERE family = ? AND quantity = 'iterations' AND dtype = 'float64'
 ORDER BY length(case_id), case_id
 """
 
