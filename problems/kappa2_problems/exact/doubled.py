@@ -83,15 +83,20 @@ def cut(values: Array, bits: int, slices: Array) -> Array:
     return slices
 
 
+def on_grid(values: Array, bits: int) -> Array:
+    """Values below 1, rounded to multiples of 2**-bits."""
+    shift = 1.5 * 2.0 ** (52 - bits)  # adding this pushes everything finer out of the mantissa
+    rounded = values + shift
+    rounded -= shift
+    return rounded
+
+
 def _slices(values: Array, bits: int, count: int) -> Array:
     """Values below 1 as `count` slices on ever finer grids, and what is left. They sum to the values."""
     parts = np.empty((count + 1, *values.shape))
     rest = values
     for k in range(count):
-        # Adding this constant pushes everything finer than the grid out of the mantissa.
-        shift = 1.5 * 2.0 ** (52 - bits * (k + 1))
-        np.add(rest, shift, out=parts[k])
-        parts[k] -= shift
+        parts[k] = on_grid(rest, bits * (k + 1))
         rest = np.subtract(rest, parts[k], out=parts[count])
     return parts
 

@@ -1,38 +1,37 @@
 """Least squares with many columns: refinement on a float64 preconditioner, with a proof.
 
 Eliminating in balls takes p³ multiprecision operations. Instead, take T ≈ R⁻¹ from a float64 QR
-factorisation, and prove in floats that TᵀGT ⪰ I/16 for the exact Gram matrix G. Then for any x,
+factorisation, and prove in floats that H = TᵀGT ⪰ λI for the exact Gram matrix G. Then for any x,
 
-    |βⱼ − xⱼ| ≤ 16 ‖row j of T‖ ‖Tᵀ(c − Gx)‖,
+    |βⱼ − xⱼ| ≤ ‖row j of T‖ ‖Tᵀ(c − Gx)‖ / λ,
 
-and the step x ← x + TTᵀ(c − Gx) gains about −log₁₀(κu) digits in p² operations. The proof goes
-through up to κ of about 1e12.
+and the step x ← x + TH⁻¹Tᵀ(c − Gx) takes p² operations. XT is formed with some twenty bits more than
+float64 has, so the proof goes through up to κ of about 1e18.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
 
-from kappa2_problems.exact.doubled import exponents
-from kappa2_problems.exact.integers import Exact, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision
+from kappa2_problems.exact.doubled import column_powers, on_grid
 from kappa2_problems.model import Array
 
 U = 2.0**-53
-LEAST_COLUMNS = 60  # below this, elimination is as fast
+LEAST_COLUMNS = 36  # below this, elimination is as fast
 MOST_ROWS_PER_COLUMN = 100  # above this, forming G takes most of the time anyway
-SMALLEST_COLUMN = 2.0**-400  # keeps what underflows far below the rounding errors that are accounted for
+# Within these, what underflows is far below the rounding errors that are accounted for.
+WIDEST_POWER = 800
+WIDEST_FACTOR = 2.0**100
 
 
-@dataclass(frozen=True, eq=False)
-class Preconditioner:
-    """T = diag(2**row_powers) × ints × diag(2**column_powers). That one exists proves the rank full."""
+class Preconditioner(NamedTuple):
+    """That one exists proves the rank full."""
 
-    ints: Array
-    row_powers: Array
-    column_powers: Array
+    T: Any  # an arb_mat of floats
+    inverse: Array  # of H, roughly
+    reach: Any  # a column of ‖row j of T‖ / λ, rounded up
 
 
 def precondition(X: Array, weights: Array | None) -> Preconditioner | None:
@@ -42,57 +41,53 @@ def precondition(X: Array, weights: Array | None) -> Preconditioner | None:
     if exact_input or p < LEAST_COLUMNS or not p <= n <= MOST_ROWS_PER_COLUMN * p:
         return None
     with np.errstate(all="ignore"):
-        A = X.astype(np.float64) if weights is None else X * np.sqrt(weights.astype(np.float64))[:, None]
-        largest = np.abs(A).max(axis=0)
-        if not (np.isfinite(largest).all() and largest.min() > SMALLEST_COLUMN):
+        # A row's power of two goes into A, which is exact; the rest of its weight is applied after the product.
+        factors, row_powers = np.frexp(np.sqrt(np.ones((n, 1)) if weights is None else weights[:, None].astype(float)))
+        A = X * np.ldexp(np.sign(factors), row_powers)
+        powers = column_powers(A)
+        if not (np.isfinite(A).all() and np.abs(powers).max() < WIDEST_POWER):
             return None
-        powers = exponents(largest)
-        A = np.ldexp(A, -powers)
-        R = np.asarray(np.linalg.qr(A, mode="r"))
-        if not R.diagonal().all():
+        A *= np.ldexp(1.0, -powers)
+        try:
+            S = np.linalg.inv(np.linalg.qr(A * factors, mode="r"))
+            Y, error = _product(A, S)
+            Y *= factors
+            H = Y.T @ Y
+            inverse = np.linalg.inv(H)
+            shift = 0.5 / np.linalg.norm(inverse)
+            np.linalg.cholesky(H - shift * np.eye(p))
+        except np.linalg.LinAlgError:
             return None
-        S = np.linalg.inv(R)
-        column_powers = exponents(np.abs(S).max(axis=0)) - 53
-        ints = np.rint(np.ldexp(S, -column_powers))
-        S = np.ldexp(ints, column_powers)
-        Y = A @ S
-        # A dot product of k terms errs by at most about ku times the sum of their sizes, and weighting adds 2u.
-        product_error = (p + 3) * U * np.linalg.norm(np.abs(A) @ np.abs(S))
-        skew = np.linalg.norm(Y.T @ Y - np.eye(p)) + n * U * np.linalg.norm(Y) ** 2
-    # Then σ_min(W^½XT) ≥ √(3/4) − 1/2 > 1/3. The gap down to 1/4 covers the rounding of these two figures.
-    if not (product_error <= 0.5 and skew <= 0.25):
-        return None
-    return Preconditioner(ints.astype(np.int64), -powers, column_powers)
+        # Forming H errs by nu times its trace, and a Cholesky factorisation that ends is exact within pu times it.
+        # So with both conditions, σ_min(W^½XT) ≥ (√(1/2) − 1/5) √shift, and λ = shift / 4 has room for rounding.
+        proven = 2 * (n + p + 2) * U * np.trace(H) < shift / 2 and error < np.sqrt(shift) / 5
+        if not (proven and max(np.linalg.norm(S), 1 / shift) < WIDEST_FACTOR):
+            return None
+        reach = np.ldexp(np.linalg.norm(S, axis=1) * 4 / shift, -powers)
+        T = np.ldexp(S, -powers[:, None])
+    return Preconditioner(arb_mat(p, p, T.ravel().tolist()), inverse, arb_mat(p, 1, reach.tolist()))
 
 
-def refine(gram: Exact, preconditioner: Preconditioner) -> list[Ball] | None:
-    """The proven coefficients, from the Gram matrix of [X y]. None if one of them is zero, or nearly."""
-    p = len(preconditioner.ints)
-    with precision(FIRST_PRECISION):
-        top, S = arb_mat(to_flint(gram.ints[:p])), arb_mat(to_flint(preconditioner.ints))
-        St, unit = S.transpose(), arb(gram.flint_unit)
-        rows, columns = (
-            [arb(2) ** k for k in v.tolist()] for v in (preconditioner.row_powers, preconditioner.column_powers)
-        )
-        norms = np.linalg.norm(np.ldexp(preconditioner.ints, preconditioner.column_powers), axis=1)
-        reach = [row * (17 * norm) for row, norm in zip(rows, norms.tolist(), strict=True)]  # 17, as `norm` is rounded
-        x, before = [arb(0)] * p, arb("inf")
-        while True:
-            residual = top * arb_mat(p + 1, 1, [*(-value for value in x), 1]) * unit
-            g = _times(columns, St * _column(_times(rows, residual)))
-            size = sum((value.abs_upper() ** 2 for value in g), arb(0)).sqrt().upper()
-            balls = [arb(value, (size * factor).upper()) for value, factor in zip(x, reach, strict=True)]
-            if all(ball.rel_accuracy_bits() >= PROVEN_BITS for ball in balls):
-                return balls
-            if not size < before / 2:
-                return None
-            step = _times(rows, S * _column(_times(columns, _column(g))))
-            x, before = [(value + change).mid() for value, change in zip(x, step, strict=True)], size
+def _product(A: Array, S: Array) -> tuple[Array, float]:
+    """AS for entries of A below 1, and a bound on the norm of its error, with 3u to spare for weighting it."""
+    p, norm = len(S), np.linalg.norm
+    bits, scales = (53 - p.bit_length()) // 2, np.ldexp(1.0, column_powers(S))
+    A_top, S_top = on_grid(A, bits), on_grid(S / scales, bits) * scales  # their product is exact
+    A_rest, S_rest = A - A_top, S - S_top
+    Y = A_top @ S_top + (A_top @ S_rest + A_rest @ S)
+    # A dot product of k terms errs by at most about ku times the sum of their sizes.
+    return Y, float((p + 2) * U * (norm(A_top) * norm(S_rest) + norm(A_rest) * norm(S)) + 4 * U * norm(Y))
 
 
-def _times(factors: list[Ball], column: Any) -> list[Ball]:
-    return [factor * value for factor, value in zip(factors, column.entries(), strict=True)]
-
-
-def _column(values: list[Ball]) -> Any:
-    return arb_mat(len(values), 1, values)
+def refinements(G: Any, c: Any, unit: Any, preconditioner: Preconditioner) -> Iterator[Any]:
+    """Ever narrower columns of balls around G⁻¹c, until the precision is used up. G × unit is the Gram matrix."""
+    T, inverse, reach = preconditioner
+    x, before = arb_mat(len(inverse), 1), arb("inf")
+    while True:
+        g = (c - G * x).transpose() * T * unit
+        size = (g * g.transpose())[0, 0].abs_upper().sqrt().upper()
+        yield x + reach * arb(0, size)
+        if not 0 < size < before / 2:
+            return
+        step = inverse @ np.fromiter(map(float, (g / size).entries()), np.float64)
+        x, before = (x + T * arb_mat(len(step), 1, step.tolist()) * size).mid(), size

@@ -99,16 +99,7 @@ def _unit_gram(ints: Array) -> Array:
 
 
 def _inverse(reference: LinearReference, scales: list[Any]) -> Array:
-    if reference.rank < reference.columns:
-        return _resolved(lambda: reference.inverse(arb_mat, diagonal(scales)))
-
-    def rescaled() -> Any:
-        """The statistics need this inverse too."""
-        inverse, norms = reference.inverse(arb_mat), 1 / objects(scales)
-        entries = objects(inverse.entries()).reshape(len(norms), -1) * norms * norms[:, None]
-        return arb_mat(*entries.shape, entries.ravel().tolist())
-
-    return _resolved(rescaled)
+    return _resolved(lambda: reference.inverse(arb_mat, objects(scales)))
 
 
 def _resolved(formula: Callable[[], Any]) -> Array:

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, ctx, fmpq
+from flint import arb, fmpq
 from mpmath import mp
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import numbers, regression
 from kappa2_problems.exact.gram import gram
 from kappa2_problems.exact.integers import Exact, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, solve, to_mpf
-from kappa2_problems.exact.rank import independent_columns
-from kappa2_problems.exact.refinement import MOST_ROWS_PER_COLUMN, Preconditioner, precondition, refine
+from kappa2_problems.exact.proof import FIRST_PRECISION, Ball, Mpf, precision, prove, to_mpf
+from kappa2_problems.exact.refinement import MOST_ROWS_PER_COLUMN, Preconditioner, precondition
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import Numbers, exported, objects
+from kappa2_problems.reference.equations import NormalEquations
 from kappa2_problems.reference.influence import Influence
 from kappa2_problems.reference.rows import Data, Rows
 from kappa2_problems.reference.statistics import Statistics
@@ -45,14 +45,11 @@ class _Given:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearReference:
+class LinearReference(NormalEquations):
     """Each quantity is proven when it is first read. Later edits to the data cannot make one wrong."""
 
-    gram: Exact  # [X y]ᵀ W [X y]
-    rows: int  # of positive weight
     data: Data | None = None
     borrowed: bool = False  # the data is still the caller's, who may change it
-    _known: dict[tuple[str, int], Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any = None) -> "LinearReference":
@@ -63,24 +60,8 @@ class LinearReference:
         borrowed = X.size > COPIED_ENTRIES and len(X) > MOST_ROWS_PER_COLUMN * X.shape[1]
         return cls(gram(*data), rows, data if borrowed else deepcopy(data), borrowed)
 
-    @property
-    def columns(self) -> int:
-        return len(self.gram.ints) - 1
-
-    @cached_property
-    def basis(self) -> list[int]:
-        """Independent columns that span all the others."""
-        if self._preconditioner:
-            return list(range(self.columns))
-        return independent_columns(self.gram.ints[:-1, :-1], self.rows, self._whole)
-
-    @cached_property
-    def _preconditioner(self) -> Preconditioner | None:
-        return precondition(self.data.X, self.data.weights) if self.data and not self.borrowed else None
-
-    @property
-    def rank(self) -> int:
-        return len(self.basis)
+    def _precondition(self, columns: Any) -> Preconditioner | None:
+        return precondition(self.data.X[:, columns], self.data.weights) if self.data and not self.borrowed else None
 
     @property
     def df_resid(self) -> int:
@@ -141,82 +122,7 @@ class LinearReference:
         data = self.data and self._data._replace(X=self._data.X[:, kept[:-1]])
         return LinearReference(self.gram[np.ix_(kept, kept)], self.rows, data)
 
-    # The formulas below run on balls or on rationals, as `matrix` says, in the unit of `gram.ints`.
-
-    def solution(self, matrix: Any) -> Any:
-        """The coefficients as a column."""
-        if self.rank == self.columns:
-            return self._basic_solution(matrix)
-        if not self.rank:
-            return matrix(self.columns, 1)
-        # The normal equations of the basis, Cβ = c, imply the rest. Their shortest solution is C⁺c.
-        C = self.block(matrix, self.basis, range(self.columns))
-        return C.transpose() * solve(C * C.transpose(), self._right(matrix))
-
-    def inverse(self, matrix: Any, scales: Any = None) -> Any:
-        """(S XᵀWX S)⁺, for a diagonal matrix S of column scales, which only a short rank needs."""
-        if not self.rank:
-            return matrix(self.columns, self.columns)
-        if scales is None:
-            return self._once("inverse", matrix, lambda: self._pseudo_inverse(matrix, None))
-        return self._pseudo_inverse(matrix, scales)
-
-    def _pseudo_inverse(self, matrix: Any, scales: Any) -> Any:
-        square = self._left(matrix)
-        if self.rank == self.columns and scales is None:
-            return solve(square, square**0)
-        # XᵀWX = Cᵀ square⁻¹ C, where C has full row rank.
-        C = self.block(matrix, self.basis, range(self.columns))
-        C = C if scales is None else C * scales
-        lift = solve(C * C.transpose(), C)
-        return lift.transpose() * square * lift
-
-    def residual_squares(self, matrix: Any) -> Any:
-        """The RSS, in the units of the data."""
-
-        def formula() -> Any:
-            explained = (self._right(matrix).transpose() * self._basic_solution(matrix))[0, 0] if self.rank else 0
-            return (self.block(matrix, [-1], [-1])[0, 0] - explained) * self.gram.flint_unit
-
-        return self._once("rss", matrix, formula)
-
-    def basic_system(self, matrix: Any) -> tuple[Any, Any, Any, Any]:
-        """G, c, G⁻¹ and b, for the normal equations Gb = c of the basis."""
-        left = self._left(matrix)
-        inverse = self.inverse(matrix) if self.rank == self.columns else solve(left, left**0)
-        return left, self._right(matrix), inverse, self._basic_solution(matrix)
-
-    def block(self, matrix: Any, rows: Any, columns: Any) -> Any:
-        return matrix(to_flint(self.gram.ints.take(rows, axis=0).take(columns, axis=1)))
-
-    def _left(self, matrix: Any) -> Any:
-        if self.rank == self.columns:
-            return self._once("left", matrix, lambda: matrix(self._whole))
-        return self._once("left", matrix, lambda: self.block(matrix, self.basis, self.basis))
-
-    def _right(self, matrix: Any) -> Any:
-        return self._once("right", matrix, lambda: self.block(matrix, self.basis, [-1]))
-
-    def _basic_solution(self, matrix: Any) -> Any:
-        return self._once("solution", matrix, lambda: solve(self._left(matrix), self._right(matrix)))
-
-    def _once(self, name: str, matrix: Any, formula: Callable[[], Any]) -> Any:
-        """What many quantities need at the same precision."""
-        key = name, ctx.prec if matrix is arb_mat else 0
-        if key not in self._known:
-            self._known[key] = formula()
-        return self._known[key]
-
-    @cached_property
-    def _whole(self) -> Any:
-        return to_flint(self.gram.ints[:-1, :-1])
-
     # What the statistics are built from.
-
-    @cached_property
-    def coef_balls(self) -> list[Ball]:
-        refined = refine(self.gram, self._preconditioner) if self._preconditioner else None
-        return refined or prove(lambda matrix: self.solution(matrix).entries())
 
     @cached_property
     def rss_ball(self) -> Ball:

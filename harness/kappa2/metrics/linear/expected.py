@@ -78,7 +78,8 @@ class Expected:
         self.df = float(terms.observations - answer.rank)
         self.df_model = answer.rank - terms.centered
         factor = COV_FACTORS[terms.cov_factor](float(terms.observations), answer.rank) if self.df > 0 else 1
-        self._exact = Statistics(answer.reference, Fraction(terms.observations), terms.centered, Fraction(factor), TAIL_BITS)
+        observations = Fraction(terms.observations)
+        self._exact = Statistics(answer.reference, observations, terms.centered, Fraction(factor), TAIL_BITS)
         self._values: dict[str, Any] = {}
         self._targets: dict[str, Target | None] = {}
         self.drifts: dict[Any, Any] = {}
