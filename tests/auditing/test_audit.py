@@ -12,7 +12,7 @@ import pytest
 from mpmath import mp
 
 pytest.importorskip("formulaic")
-pytest.importorskip("clevercsv")
+pytest.importorskip("python_calamine")
 
 import kappa2
 from helpers import fraction_fit, kappa2_command, shared

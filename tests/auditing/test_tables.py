@@ -1,6 +1,7 @@
 """Files as people save them give the numbers that were typed, or a message that names the cause."""
 
 import re
+import zipfile
 from decimal import Decimal
 from fractions import Fraction
 
@@ -10,13 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 pytest.importorskip("formulaic")
-pytest.importorskip("clevercsv")
+pytest.importorskip("python_calamine")
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.tables import delimited
 from kappa2_problems.tables.arrays import from_arrays
 from kappa2_problems.tables.design import FileOptions
 from kappa2_problems.tables.formula import from_formula
@@ -56,6 +58,10 @@ SAME = {
     "no last line end": CLEAN.rstrip(),
     "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "quoted and padded": re.sub(r"[^,\n]+", r' "\g<0>" ', CLEAN),
+    "single quotes": re.sub(r"[^,\n]+", r"'\g<0>'", CLEAN),
+    "separator after the rows only": CLEAN.replace("\n", ",\n").replace("y,", "y"),
+    "a name on two lines": CLEAN.replace("größe", '"größe\n"'),
+    "a late accent": ("\n" * 250_000 + CLEAN).encode("cp1252"),
     "padded": CLEAN.replace(",", " , "),
     "blank rows": "\n" + CLEAN.replace("3,a", "\n  \n,,\n3,a") + ",,\n\n",
     "title": "Messung, März 2024\n\n" + GERMAN,
@@ -91,6 +97,9 @@ REFUSED = {
     "'1.500' on line 2, where the mark could be decimal": "größe;g;y\n1.500;a;1\n2.250;b;2\n300;a;4\n",
     "'-2.25' on line 3, but others of its numbers": GERMAN.replace("-2,25", "-2.25").replace("3;", "3,5;"),
     "line 3 has 4": CLEAN.replace("1250.5", "1,250.5"),
+    "line 4 has 2": CLEAN.replace("3,a,7", "3,7"),
+    "line 506 has 8 fields or more": CLEAN + "1,a,2\n" * 500 + "1,a,2,,,,,,,,3\n",
+    "'1 5' on line 2, which is not": CLEAN.replace("1.5", "1\x005"),
     "line 6 has 1 (it starts with 'Source: us')": CLEAN + "Source: us\n",
     "line 6 ('Total') looks like a row of totals": CLEAN + "6.375,Total,1257.3\n",
     "a quote on line 3 is never closed": 'größe,y,g\n1,2,a\n2,3,"b\n3,5,a\n4,4,b\n',
@@ -115,6 +124,7 @@ def test_options_settle_what_a_file_leaves_open(design):
     assert is_clean(design(GERMAN.replace("1250,5", "1.250,5"), decimal=","))
     assert is_clean(design(GERMAN.replace("1250,5", "1\u00a0250,5"), decimal=","))
     assert is_clean(design(CLEAN.replace(",", "   "), delimiter=" "))
+    assert is_clean(design(CLEAN.replace(",", "§"), delimiter="§"))
     assert is_clean(design(CLEAN.replace("größe", "рост").encode("cp1251"), "y ~ рост + g", encoding="cp1251"))
     assert design("x;y\n1.500;1\n2.250;2\n", "y ~ x", decimal=",").numbers.X[:, 1].tolist() == [1500, 2250]
 
@@ -148,6 +158,18 @@ def test_a_stray_word_is_found_however_far_down_and_c_makes_it_a_level(design):
     assert design(content, "y ~ C(x)").columns == ["Intercept", "C(x)[T.2]", "C(x)[T.three]"]
 
 
+def test_rows_keep_their_lines_and_fields_across_chunks(design, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_CELLS", 1)  # leaves 400 rows in each
+    rows = ['1, "two,\nlines",2\n' if k % 7 == 0 else "\n" if k % 5 == 0 else "3,b,4\n" for k in range(900)]
+    found = design("x,g,y\n" + "".join(rows), "y ~ g")
+    assert (found.columns[1], len(found.kept)) == ("g[T.two,\nlines]", 900 - rows.count("\n"))
+    for at in range(397, 402):
+        before = "x,g,y\n" + "".join(rows[:at])
+        for row, fault in {"5,b": "has 2", "5,b,6,7": "has 4", '5,"b': "is never closed"}.items():
+            with pytest.raises(InputError, match=f"line {len(before.splitlines()) + 1} {fault}"):
+                design(f"{before}{row}\n3,b,4\n", "y ~ x")
+
+
 def test_long_identifiers_stay_apart(design):
     assert design(f"id,y\n{10**18},1\n{10**18 + 1},2\n", "y ~ C(id)").numbers.X.tolist() == [[1, 0], [1, 1]]
 
@@ -163,6 +185,8 @@ def test_parquet_and_frames(tmp_path):
     for data in (tmp_path / "data.parquet", pa.table(columns), pd.DataFrame(columns, index=[7, 7, 1, 0]), columns):
         assert is_clean(found := from_formula(data, FORMULA))
         assert found.decimals().y[0] == Fraction(1, 10)
+    pd.DataFrame(columns).astype({"g": "category"}).set_index("größe").to_parquet(tmp_path / "indexed.parquet")
+    assert is_clean(from_formula(tmp_path / "indexed.parquet", FORMULA))
     ordered = pd.DataFrame(columns | {"g": pd.Categorical(list("abab"), categories=["z", "b", "a"])})
     assert from_formula(ordered, "y ~ g").columns == ["Intercept", "g[T.a]"]
     with pytest.raises(InputError, match="'oops' on row 2"):
@@ -190,6 +214,21 @@ def test_a_workbook(tmp_path):
     book.save(path)
     with pytest.raises(InputError, match="reaches to cell XFD1048576"):
         from_formula(path, FORMULA)
+
+
+def test_an_open_document_sheet(tmp_path):
+    def cell(text):
+        kind = f'"float" office:value="{text}"' if text[-1].isdigit() else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{text}</text:p></table:table-cell>"
+
+    lines = ["Survey", *CLEAN.splitlines()]
+    rows = "".join(f"<table:table-row>{''.join(map(cell, line.split(',')))}</table:table-row>" for line in lines)
+    with zipfile.ZipFile(path := tmp_path / "data.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
+    assert is_clean(found := from_formula(path, FORMULA))
+    assert found.place(0) == "row 3"
 
 
 @pytest.mark.parametrize("name", ["data.xlsx", "data.xls", "data.parquet", "data.csv"])

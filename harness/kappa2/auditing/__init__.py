@@ -15,7 +15,7 @@ from kappa2_problems.tables.design import FileOptions
 
 __all__ = ["Audit", "audit"]
 
-DATA_MODULES = ("formulaic", "pandas", "pyarrow", "clevercsv", "chardet", "python_calamine")
+DATA_MODULES = ("formulaic", "pandas", "pyarrow", "chardet", "python_calamine")
 
 
 def audit(

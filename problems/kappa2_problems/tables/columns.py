@@ -14,6 +14,7 @@ from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import EXACT_INTEGERS
 from kappa2_problems.model import Array
 from kappa2_problems.tables.spelling import (
+    MISSING,
     OTHER_MARK,
     PLAIN,
     could_be_thousands,
@@ -25,7 +26,6 @@ from kappa2_problems.tables.spelling import (
 )
 from kappa2_problems.tables.table import Table
 
-MISSING = r"^(?i:|na|n/a|#n/a|<na>|[-+]?nan|null|\.)$"
 INFINITE = r"^(?i:[-+]?(inf|infinity|∞))$"
 DRESSED = r"^[^\pL<>≤≥]*\d"  # dates, and amounts with a sign of currency, brackets or a unit
 

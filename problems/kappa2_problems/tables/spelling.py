@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 NUMBER_LIKE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+MISSING = r"^(?i:|na|n/a|#n/a|<na>|[-+]?nan|null|\.)$"
 OTHER_MARK = {".": ",", ",": "."}
 
 
