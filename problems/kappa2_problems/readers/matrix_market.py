@@ -1,6 +1,7 @@
 """Matrix Market pairs: NAME.mtx holds X, and NAME_rhs1.mtx, NAME_rhs.mtx or NAME_b.mtx beside it holds y."""
 
 import re
+from inspect import signature
 from itertools import islice
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def _dense(path: Path) -> Array:
                 f"{path.name} declares {entries:,} {kind} entries in {rows:,} × {columns:,}: no real matrix."
             )
         _check_entries(path, layout, kind)
-        matrix = mmread(path)
+        # SciPy 1.15 added the choice, and 1.18 warns unless it is made.
+        matrix = mmread(path, spmatrix=False) if "spmatrix" in signature(mmread).parameters else mmread(path)
     except InputError:
         raise
     except (ValueError, OverflowError) as error:
