@@ -170,6 +170,14 @@ def test_rows_keep_their_lines_and_fields_across_chunks(design, monkeypatch):
                 design(f"{before}{row}\n3,b,4\n", "y ~ x")
 
 
+def test_labels_that_are_one_number_stay_apart_with_a_warning(design):
+    content = "v,y\n1.1,1\n1.10,2\n1.2,4\n"
+    found = design(content, "y ~ C(v)")
+    assert found.columns == ["Intercept", "C(v)[T.1.10]", "C(v)[T.1.2]"]
+    assert "'1.1' and '1.10' are two levels. If they are one number, write C(+v)" in found.notes[0]
+    assert design(content, "y ~ C(+v)").numbers.X.tolist() == [[1, 0], [1, 0], [1, 1]]
+
+
 def test_long_identifiers_stay_apart(design):
     assert design(f"id,y\n{10**18},1\n{10**18 + 1},2\n", "y ~ C(id)").numbers.X.tolist() == [[1, 0], [1, 1]]
 
@@ -184,7 +192,7 @@ def test_parquet_and_frames(tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "data.parquet")
     for data in (tmp_path / "data.parquet", pa.table(columns), pd.DataFrame(columns, index=[7, 7, 1, 0]), columns):
         assert is_clean(found := from_formula(data, FORMULA))
-        assert found.decimals().y[0] == Fraction(1, 10)
+        assert next(found.decimals()).y.fractions()[0] == Fraction(1, 10)
     pd.DataFrame(columns).astype({"g": "category"}).set_index("größe").to_parquet(tmp_path / "indexed.parquet")
     assert is_clean(from_formula(tmp_path / "indexed.parquet", FORMULA))
     ordered = pd.DataFrame(columns | {"g": pd.Categorical(list("abab"), categories=["z", "b", "a"])})
@@ -252,9 +260,10 @@ def test_names_in_expressions(design):
 
 
 def test_the_decimals_go_through_the_formula_exactly(design):
-    exact = design("x,g,y\n0.1,a,0.3\n0.7,b,1e-999999\n", "y ~ 0 + g:I(x**2 - 0.2) + log(x)").decimals()
-    assert exact.X.tolist() == [[np.log(0.1), Fraction("-0.19"), 0], [np.log(0.7), 0, Fraction("0.29")]]
-    assert exact.y.tolist() == [Fraction("0.3"), 0]
+    (exact,) = design("x,g,y\n0.1,a,0.3\n0.7,b,1e-999999\n", "y ~ 0 + g:I(x**2 - 0.2) + log(x)").decimals()
+    X = np.column_stack([column.fractions() for column in exact.X])
+    assert X.tolist() == [[np.log(0.1), Fraction("-0.19"), 0], [np.log(0.7), 0, Fraction("0.29")]]
+    assert exact.y.fractions().tolist() == [Fraction("0.3"), 0]
 
 
 @pytest.mark.parametrize(

@@ -132,8 +132,6 @@ def _conditioning(audit: "Audit") -> Iterator[str]:
     rounding = audit.rounding
     if rounding.status == "exact":
         yield "Every number of the data is a float, so rounding lost nothing."
-    elif rounding.status == "too large":
-        yield "Rounding the decimals to floats leaves about as many, or more. At this size it is not measured."
     elif rounding.status == "measured" and rounding.error is not None:
         yield (
             f"Rounding the file's decimals to floats has left {show_digits(rounding.error)} digits of the {which}, "
@@ -171,7 +169,7 @@ def cautions(audit: "Audit") -> Iterator[str]:
         yield f"The file's decimals have rank {rounding.rank}. The rank of {audit.rank} is an effect of rounding them."
     elif rounding.boundary_rows not in (None, len(audit.boundary_rows)):
         yield f"For the file's decimals, before rounding, {rounding.boundary_rows} rows are on the boundary."
-    elif rounding.status not in ("measured", "exact", "floats", "too large"):
+    elif rounding.status not in ("measured", "exact", "floats"):
         yield f"The file's decimals, before rounding, have no proven fit: {rounding.status}"
 
 

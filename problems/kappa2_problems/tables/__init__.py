@@ -1,1 +1,1 @@
-"""Users' tables and formulas, turned into a design matrix. All but `design` and `arrays` need the extra `data`."""
+"""Users' tables and formulas, turned into a design matrix. Only arrays can do without the extra `data`."""

@@ -1,8 +1,6 @@
 """What a column holds: numbers or categories. Where that is in doubt, the user is asked."""
 
-from dataclasses import dataclass
-from decimal import Decimal
-from fractions import Fraction
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ import pyarrow.compute as pc
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import EXACT_INTEGERS
-from kappa2_problems.model import Array
 from kappa2_problems.tables.spelling import (
     MISSING,
     OTHER_MARK,
@@ -34,12 +31,7 @@ DRESSED = r"^[^\pL<>≤≥]*\d"  # dates, and amounts with a sign of currency, b
 class Column:
     values: Any  # a pandas Series of float64 or of categories; NaN where a value is missing
     text: Any = None  # the numbers in plain decimals, if they did not come as floats
-
-    def fractions(self, kept: Array) -> Array:
-        floats = self.values.to_numpy()[kept].tolist()
-        spelled = floats if self.text is None else self.text.filter(kept).to_pylist()
-        # What underflows stays zero: 1e-999999999 has too long a denominator.
-        return np.array([Fraction(Decimal(text) if x else 0) for x, text in zip(floats, spelled, strict=True)])
+    notes: tuple[str, ...] = ()
 
 
 def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
@@ -57,9 +49,23 @@ def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
         raise InputError(f"The column {table.header[at]!r} holds {kind}, not numbers or text.") from None
     column = _clean_numbers(text) if table.decimal == "." else None
     column = column or _from_text(table, table.header[at], text, categories_wanted)
-    if categories_wanted and column.text is not None and column.values.abs().max() >= EXACT_INTEGERS:
-        return _categories(column.text)  # long identifiers would merge as floats
-    return column
+    return _labels(table.header[at], column) if categories_wanted and column.text is not None else column
+
+
+def _labels(name: str, column: Column) -> Column:
+    """Numbers as levels. They stay text where floats would merge two of them, as 1.1 and 1.10."""
+    if column.values.abs().max() >= EXACT_INTEGERS:  # long identifiers
+        return _categories(column.text)
+    labels = pc.unique(column.text).drop_null()
+    values = _series(labels)
+    if not (twice := values[values.duplicated()]).size:
+        return column
+    first, second = labels.filter((values == twice.iloc[0]).to_numpy()).to_pylist()[:2]
+    warning = (
+        f"Warning: in {name!r}, {first!r} and {second!r} are two levels. "
+        f"If they are one number, write C(+{_quoted(name)})."
+    )
+    return replace(_categories(column.text), notes=(warning,))
 
 
 def _categories(text: Any) -> Column:
@@ -118,7 +124,7 @@ def _from_text(table: Table, name: str, text: Any, categories_wanted: bool) -> C
             raise fault(infinite, "but every value must be finite.")
         if _any(numeric) or _like_numbers(plain):
             raise fault(
-                odd, f"which is not a number. Correct it or, if the column holds categories, write {_factor(name)}."
+                odd, f"which is not a number. Correct it or, if the column holds categories, write C({_quoted(name)})."
             )
     return _categories(text)
 
@@ -132,8 +138,8 @@ def _like_numbers(text: Any) -> bool:
     )
 
 
-def _factor(name: str) -> str:
-    return f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
 
 
 def _any(mask: Any) -> bool:

@@ -1,6 +1,6 @@
 """A model of a user's data, with the names that the user knows it by."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.model import Array
+from kappa2_problems.tables.pieces import Block
 
 MAX_COLUMNS = 1000
 MAX_ENTRIES = 200_000_000  # 1.6 GB of float64, of which reading and solving make several copies
@@ -54,8 +55,8 @@ class Design:
     place: Callable[[int], str]  # where the user finds a row of X, such as "line 7"
     variables: Mapping[str, Array]  # the numeric predictors that X is computed from by arithmetic alone
     changed: Callable[[Mapping[str, Change]], Array]  # X after a change of those
-    # The same numbers as the file spells them, in Fractions; None if the data came as floats.
-    decimals: Callable[[], Numbers] | None = None
+    # The same numbers as the file spells them, some rows at a time; None if the data came as floats.
+    decimals: Callable[[], Iterator[Block]] | None = None
 
     @property
     def rows(self) -> Array:

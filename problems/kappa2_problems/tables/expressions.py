@@ -17,6 +17,7 @@ from formulaic.utils.code import sanitize_variable_names
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.exact.rationals import rational
 from kappa2_problems.tables.design import MAX_COLUMNS
 
 FUNCTIONS = {**TRANSFORMS, "sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "log1p": np.log1p}
@@ -43,7 +44,7 @@ class Expression:
         return calls <= {"I"} and not any(isinstance(node, ast.Compare) for node in nodes)
 
     def evaluate(self, column: Callable[[str], Any], exactly: bool = False) -> Any:
-        constants = {key: Fraction(repr(value)) if exactly else value for key, value in self.decimals.items()}
+        constants = {key: rational(Fraction(repr(value))) if exactly else value for key, value in self.decimals.items()}
         scope = FUNCTIONS | constants | {key: column(name) for key, name in self.names.items()}
         try:
             with np.errstate(all="ignore"):
