@@ -97,6 +97,7 @@ REFUSED = {
     "'1.500' on line 2, where the mark could be decimal": "größe;g;y\n1.500;a;1\n2.250;b;2\n300;a;4\n",
     "'-2.25' on line 3, but others of its numbers": GERMAN.replace("-2,25", "-2.25").replace("3;", "3,5;"),
     "line 3 has 4": CLEAN.replace("1250.5", "1,250.5"),
+    "The columns are: 'x', 'g', 'z'": GERMAN.replace("größe;g;y", "x;g;z"),
     "line 4 has 2": CLEAN.replace("3,a,7", "3,7"),
     "line 506 has 8 fields or more": CLEAN + "1,a,2\n" * 500 + "1,a,2,,,,,,,,3\n",
     "'1 5' on line 2, which is not": CLEAN.replace("1.5", "1\x005"),
@@ -156,6 +157,13 @@ def test_a_stray_word_is_found_however_far_down_and_c_makes_it_a_level(design):
     with pytest.raises(InputError, match=r"'three' on line 60002.*C\(x\)"):
         design(content, "y ~ x")
     assert design(content, "y ~ C(x)").columns == ["Intercept", "C(x)[T.2]", "C(x)[T.three]"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [(r'"a \"b\", c"', 'a "b", c'), (r'"a\"", c"', r"a\", c"), ('"c:\\"', "c:\\")]
+)
+def test_quotes_inside_a_field(design, written, read):
+    assert design(f"g,y\nA,1\n{written},2\n", "y ~ g").columns[1] == f"g[T.{read}]"
 
 
 def test_rows_keep_their_lines_and_fields_across_chunks(design, monkeypatch):

@@ -1,4 +1,4 @@
-"""CSV and TSV files, as a grid of text.
+"""CSV and TSV files, as grids of text.
 
 pandas fills a short row with empty cells and cuts a long one, both in silence. So it is given each line
 with one more field, `END`, whose column tells how many fields the row had.
@@ -8,38 +8,45 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, product
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from kappa2_problems.errors import InputError
-from kappa2_problems.tables.grid import TEXT, TOP_ROWS, listed_rows
+from kappa2_problems.tables.grid import TEXT, TOP_ROWS, Grid, flattened
 from kappa2_problems.tables.spelling import MISSING, NUMBER_LIKE
 from kappa2_problems.tables.table import Wanted
 
-DELIMITERS, QUOTES = ",;\t|", "\"'"
+DELIMITERS, QUOTES = "\t;|,", "\"'"
 END = "\x03\x04"  # "end of text", "end of transmission": no cell holds them
 SPARE_FIELDS = 5  # past the widest of the top lines: for `END`, and for a row with a few too many
+TOP_CHARACTERS = 2**20
 BLOCK = 2**16  # characters
 CHUNK_CELLS = 2_000_000
 
 
-def read_delimited(stream: TextIO, wanted: Wanted, delimiter: str | None) -> tuple[str, Iterator[Any]]:
-    """The delimiter, which is the one that sets the model's names apart, and the grid in chunks."""
-    top = list(islice(filter(str.strip, stream), TOP_ROWS))
+def read_delimited(stream: TextIO, wanted: Wanted, delimiter: str | None) -> tuple[str, Iterator[Grid]]:
+    """The delimiter, which is the one that sets the model's names apart, and a grid for each chunk of rows."""
+    top = list(islice(filter(str.strip, stream.readlines(TOP_CHARACTERS)), TOP_ROWS))
     stream.seek(0)
 
-    def header_score(marks: tuple[str, str]) -> tuple[int, int]:
-        rows = ([cell.strip().strip(marks[1]) for cell in line.split(marks[0])] for line in top)
-        return max(((wanted.found(cells), len(cells)) for cells in rows), default=(0, 0))
+    def score(marks: tuple[str, str]) -> tuple[int, int]:
+        """The most names on a line; and, for when they are misspelt, the lines that are split at all."""
+        rows = [[cell.strip().strip(marks[1]) for cell in line.split(marks[0])] for line in top]
+        return max(map(wanted.found, rows), default=0), sum(len(cells) > 1 for cells in rows)
 
-    delimiter, quote = max(product(delimiter or DELIMITERS, QUOTES), key=header_score)
-    width = max((line.count(delimiter) for line in top), default=0) + 1 + SPARE_FIELDS
+    delimiter, quote = max(product(delimiter or DELIMITERS, QUOTES), key=score)
+    mark = re.escape(delimiter)
+    unquoted = (re.sub(f"(?<![^{mark} ]){quote}[^{quote}]*{quote}", "_", line) for line in top)
+    width = max((line.count(delimiter) for line in unquoted), default=0) + 1 + SPARE_FIELDS
+    # As R and Spark write a quote inside a field. Where quotes are doubled instead, this cannot occur.
+    escape = "\\" if re.search(rf"\\{quote} *[^{mark}{quote}\s]", "".join(top)) else None
     # pandas' fast parser splits at one byte, and in version 2 it ends a cell at a NUL.
     byte = delimiter if delimiter.isascii() else "\x1f"
     blocks = iter(lambda: (stream.read(BLOCK) + stream.readline()).replace(delimiter, byte).replace("\0", " "), "")
-    return delimiter, _chunks(blocks, byte, quote, width)
+    return delimiter, _chunks(blocks, byte, quote, escape, width)
 
 
 class _Ended(io.TextIOBase):
@@ -53,12 +60,13 @@ class _Ended(io.TextIOBase):
         return next(self.blocks, "")
 
 
-def _chunks(blocks: Iterator[str], delimiter: str, quote: str, width: int) -> Iterator[Any]:
+def _chunks(blocks: Iterator[str], delimiter: str, quote: str, escape: str | None, width: int) -> Iterator[Grid]:
     line = 1
     for chunk in pd.read_csv(
         _Ended(blocks, delimiter, quote, width),
         sep=delimiter,
         quotechar=quote,
+        escapechar=escape,
         skipinitialspace=True,
         usecols=range(width),
         index_col=False,
@@ -67,18 +75,18 @@ def _chunks(blocks: Iterator[str], delimiter: str, quote: str, width: int) -> It
         chunksize=max(CHUNK_CELLS // width, 2 * TOP_ROWS),
         low_memory=False,
     ):
-        spans = np.ones(len(chunk), dtype=int)
-        for at in [at for at in chunk if chunk[at].str.contains("\n", regex=False).any()]:
-            spans += chunk[at].str.count("\n").to_numpy(int)
-            chunk[at] = chunk[at].str.replace(f"{delimiter}{END}\n", "\n", regex=False)
-        chunk.index, line = line + spans.cumsum() - spans, line + spans.sum()
-        absent = np.logical_or.accumulate((chunk == END).to_numpy(bool), axis=1)
-        chunk = chunk.mask(absent)
-        for start, cells in listed_rows(chunk[spans > 1]):
-            _check_quotes(cells, delimiter, start)
-        if (long := chunk.index[~absent[:, -1]]).size:
+        cells = flattened(chunk)
+        ends = pc.equal(cells, END).to_numpy(zero_copy_only=False).reshape(width, -1)
+        spans = 1 + pc.count_substring(cells, "\n").to_numpy().reshape(width, -1).sum(axis=0)
+        if (spans > 1).any():
+            cells = pc.replace_substring(cells, f"{delimiter}{END}\n", "\n")
+        grid = Grid(cells, line + spans.cumsum() - spans, np.where(ends.any(axis=0), ends.argmax(axis=0), width))
+        line += spans.sum()
+        for start, row in grid.rows(np.flatnonzero(spans > 1)):
+            _check_quotes(row, delimiter, start)
+        if (long := grid.numbers[grid.lengths == width]).size:
             raise InputError(f"line {long[0]} has {width} fields or more. Does a value hold the separator, unquoted?")
-        yield chunk
+        yield grid
 
 
 def _check_quotes(cells: list[str], delimiter: str, start: int) -> None:

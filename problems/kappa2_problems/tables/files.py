@@ -16,7 +16,7 @@ from python_calamine import CalamineError, SheetVisibleEnum
 from kappa2_problems.errors import InputError, lookup
 from kappa2_problems.tables.delimited import read_delimited
 from kappa2_problems.tables.design import FileOptions, check_size
-from kappa2_problems.tables.grid import TEXT, from_grid, names_found
+from kappa2_problems.tables.grid import TEXT, Grid, flattened, from_grids
 from kappa2_problems.tables.table import Table, Wanted
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -83,9 +83,9 @@ def _text(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         raise InputError(f"this is not a text file, and its name does not end in {', '.join(WORKBOOKS + PARQUET)}.")
     try:
         with path.open(encoding=encoding) as stream:
-            delimiter, chunks = read_delimited(stream, wanted, options.delimiter)
+            delimiter, grids = read_delimited(stream, wanted, options.delimiter)
             # Semicolons separate fields where the comma is the decimal mark, so a point proves nothing there.
-            table = from_grid(chunks, wanted, "line", options.decimal, None if delimiter == ";" else ".")
+            table = from_grids(grids, wanted, "line", options.decimal, None if delimiter == ";" else ".")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"cannot be read as {encoding} ({error}). Name its encoding with --encoding.") from None
     guessed = not options.encoding and not encoding.lower().startswith(("utf", "ascii"))
@@ -100,20 +100,20 @@ def _workbook(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         names = visible if options.sheet is None else [lookup("sheet", options.sheet, sheets).name]
         frames = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
     grids = {name: _as_typed(frame) for name, frame in frames.items() if frame.size}
-    scores = {name: names_found(grid, wanted) for name, grid in grids.items()}
+    scores = {name: max((wanted.found(cells) for _, cells in grid.top()), default=0) for name, grid in grids.items()}
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if not best:
         raise InputError("the sheet is empty.")
     if len(best) > 1:
         raise InputError(f"the data could be in any of the sheets {', '.join(map(repr, best))}. Name one with --sheet.")
-    table = from_grid([grids[best[0]]], wanted, "row", options.decimal, ".")
+    table = from_grids([grids[best[0]]], wanted, "row", options.decimal, ".")
     return replace(table, notes=[f"Read the sheet {best[0]!r}."] * (len(sheets) > 1) + table.notes)
 
 
-def _as_typed(sheet: Any) -> Any:
+def _as_typed(sheet: Any) -> Grid:
     """A float's `repr` is the shortest decimal that gives it, which is what was typed or is shown."""
     text = sheet.map(lambda cell: repr(float(cell)).removesuffix(".0") if type(cell) in (int, float) else str(cell))
-    return text.astype(TEXT).set_axis(sheet.index + 1)
+    return Grid(flattened(text.astype(TEXT)), np.arange(len(text)) + 1, np.full(len(text), text.shape[1]))
 
 
 def _check_workbook_size(path: Path) -> None:

@@ -1,17 +1,17 @@
-"""From a grid to a table: find the header under any title, and the rows that are data.
-
-A grid is a data frame of text. Its index is each row's number in the file, and a field that a row lacks is NA.
-"""
+"""From grids of text to a table: find the header under any title, and the rows that are data."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kappa2_problems.errors import InputError
 from kappa2_problems.model import Array
@@ -31,12 +31,41 @@ STATISTIC = re.compile(
 SUMMARY_ROWS = 10
 
 
-def from_grid(chunks: Iterable[Any], wanted: Wanted, word: str, decimal: str | None, usual_mark: str | None) -> Table:
+@dataclass(frozen=True, eq=False)
+class Grid:
+    cells: Any  # one Arrow array, column after column, so that a wide file costs no more than a long one
+    numbers: Array  # of each row in the file
+    lengths: Array  # how many fields each row has; its other cells mean nothing
+
+    @cached_property
+    def reach(self) -> Array:
+        """For each row, the count of its fields up to the last that holds more than spaces."""
+        filled = pc.not_equal(pc.utf8_trim_whitespace(self.cells), "").to_numpy(zero_copy_only=False)
+        filled = filled.reshape(-1, len(self.numbers))
+        counts = np.arange(1, len(filled) + 1, dtype=np.int32)[:, None]
+        return np.asarray((counts * (filled & (counts <= self.lengths))).max(axis=0))
+
+    def column(self, j: int, rows: Array) -> Any:
+        return self.cells.take(j * len(self.numbers) + rows)
+
+    def rows(self, rows: Array) -> list[Row]:
+        n = len(self.numbers)
+        return [(self.numbers[i], self.cells.take(i + n * np.arange(self.lengths[i])).to_pylist()) for i in rows]
+
+    def top(self) -> list[Row]:
+        return self.rows(np.flatnonzero(self.reach)[:TOP_ROWS])
+
+
+def flattened(frame: Any) -> Any:
+    return pa.concat_arrays([part for column in pa.table(frame).columns for part in column.chunks])
+
+
+def from_grids(grids: Iterable[Grid], wanted: Wanted, word: str, decimal: str | None, usual_mark: str | None) -> Table:
     """`usual_mark` is the decimal mark of such files, for when neither the user nor the numbers tell."""
-    chunks = filter(len, (chunk[_filled(chunk)] for chunk in chunks))
-    if (first := next(chunks, None)) is None:
+    grids = (grid for grid in grids if grid.reach.any())
+    if (first := next(grids, None)) is None:
         raise InputError("the file is empty.")
-    top = listed_rows(first[:TOP_ROWS])
+    top = first.top()
     at = _header_index(top, wanted)
     (number, names), below = top[at], top[at + 1 :]
     header = [" ".join(name.split()) for name in names]
@@ -48,12 +77,16 @@ def from_grid(chunks: Iterable[Any], wanted: Wanted, word: str, decimal: str | N
     if not positions:  # the caller will name the column that is missing
         return Table(header, {}, np.arange(0), word)
     check_size(1, len(positions))
-    parts, last = [], below[:0]
-    for chunk in chain([first[at + 1 :]], chunks):
-        _refuse_ragged(chunk, named, len(header), word)
-        parts.append(chunk.iloc[:, positions])
-        last = [*last, *listed_rows(chunk[-SUMMARY_ROWS:])][-SUMMARY_ROWS:]
-        if sum(part.size for part in parts) > MAX_ENTRIES:
+    parts, lines, last = [], [], below[:0]
+    for grid in chain([first], grids):
+        rows = np.flatnonzero((grid.reach > 0) & (grid.numbers > number))
+        # Only empty cells past the last name may be missing or extra. Otherwise values may have changed columns.
+        if (ragged := rows[(grid.lengths[rows] < named) | (grid.reach[rows] > len(header))]).size:
+            raise _ragged(grid.rows(ragged[:1])[0], named, len(header), word)
+        parts.append([grid.column(j, rows) for j in positions])
+        lines.append(grid.numbers[rows])
+        last = [*last, *grid.rows(rows[-SUMMARY_ROWS:])][-SUMMARY_ROWS:]
+        if sum(map(len, lines)) * len(positions) > MAX_ENTRIES:
             raise InputError(f"the model's columns have more than the limit of {MAX_ENTRIES:,} cells.")
     _refuse_totals(last, below, word)
     marks = sure_marks(pa.array([cell.strip() for _, cells in below for cell in cells], pa.string()))
@@ -61,28 +94,8 @@ def from_grid(chunks: Iterable[Any], wanted: Wanted, word: str, decimal: str | N
     notes = [f"Took {word} {number} as the header, and passed over what is above it."] * (at > 0)
     if all(any(map(str.strip, cells[named:])) for _, cells in below):
         notes.append("Warning: the rows have values past the last name. Check that each name is over its own column.")
-    data = pd.concat(parts)
-    columns = dict(zip(positions, (pa.array(data[name]) for name in data), strict=True))
-    return Table(header, columns, data.index.to_numpy(), word, mark, decimal is not None, notes)
-
-
-def names_found(grid: Any, wanted: Wanted) -> int:
-    return max((wanted.found(cells) for _, cells in listed_rows(grid[_filled(grid)][:TOP_ROWS])), default=0)
-
-
-def listed_rows(grid: Any) -> list[Row]:
-    rows = zip(grid.index, grid.to_numpy(object), strict=True)
-    return [(number, [cell for cell in cells if cell is not pd.NA]) for number, cells in rows]
-
-
-def _filled(grid: Any) -> Array:
-    """Which rows hold more than spaces. The first column mostly settles it."""
-    filled = np.zeros(len(grid), dtype=bool)
-    for name in grid:
-        filled |= (grid[name].str.strip() != "").to_numpy(bool, na_value=False)
-        if filled.all():
-            break
-    return filled
+    columns = dict(zip(positions, map(pa.chunked_array, zip(*parts, strict=True)), strict=True))
+    return Table(header, columns, np.concatenate(lines), word, mark, decimal is not None, notes)
 
 
 def _header_index(top: list[Row], wanted: Wanted) -> int:
@@ -94,17 +107,15 @@ def _header_index(top: list[Row], wanted: Wanted) -> int:
     return max(range(len(top)), key=lambda at: (wanted.found(top[at][1]), wide[at]))
 
 
-def _refuse_ragged(grid: Any, named: int, width: int, word: str) -> None:
-    """Only empty cells past the last name may be missing or extra. Otherwise values may have changed columns."""
-    if (ragged := grid.iloc[:, named - 1].isna().to_numpy() | _filled(grid.iloc[:, width:])).any():
-        ((number, cells),) = listed_rows(grid[ragged][:1])
-        hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
-        if len(cells) == width + 1:
-            hint += " If each row starts with its name, as R writes them, give that column a name too."
-        raise InputError(
-            f"the header has {named} fields, but {word} {number} has {len(cells)} "
-            f"(it starts with {cells[0][:40]!r}). {hint}"
-        )
+def _ragged(row: Row, named: int, width: int, word: str) -> InputError:
+    number, cells = row
+    hint = "Is it a note, or cut short?" if len(cells) < named else "Does a value hold the separator, unquoted?"
+    if len(cells) == width + 1:
+        hint += " If each row starts with its name, as R writes them, give that column a name too."
+    return InputError(
+        f"the header has {named} fields, but {word} {number} has {len(cells)} "
+        f"(it starts with {cells[0][:40]!r}). {hint}"
+    )
 
 
 def _refuse_totals(last: list[Row], top: list[Row], word: str) -> None:
