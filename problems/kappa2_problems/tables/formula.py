@@ -12,13 +12,7 @@ from kappa2_problems.exact.data import per_row
 from kappa2_problems.model import Array
 from kappa2_problems.tables.columns import Column, read_column
 from kappa2_problems.tables.decimals import decimal_blocks
-from kappa2_problems.tables.design import (
-    Change,
-    Design,
-    FileOptions,
-    complete_rows,
-    require_same_index,
-)
+from kappa2_problems.tables.design import Change, Design, FileOptions, complete_rows, require_same_index
 from kappa2_problems.tables.expressions import Expression
 from kappa2_problems.tables.factors import check_counts, check_finite, describe, evaluate, is_factor
 from kappa2_problems.tables.files import from_frame, read_table
@@ -68,16 +62,8 @@ def from_formula(
 
     used = dict.fromkeys(factor.expr for term in model.terms for factor in term.factors)
     factors = [describe(text, values[text]) for text in used if is_factor(values.get(text))]
-    read = [note for column in columns.values() for note in column.notes]
-    notes = [
-        *table.notes,
-        *read,
-        *dropped,
-        *_unlabelled_totals(table, columns),
-        *factors,
-        *idle_powers(formula),
-        *notes,
-    ]
+    read = [*table.notes, *(note for column in columns.values() for note in column.notes)]
+    notes = [*read, *dropped, *_unlabelled_totals(table, columns), *factors, *idle_powers(formula), *notes]
     variables = {name: series[name].to_numpy() for name in _variables(model, used) if not is_factor(series[name])}
     response = " + ".join(model.responses)
     spelled = any(column.text is not None for column in columns.values())
