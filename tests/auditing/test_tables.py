@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 pytest.importorskip("formulaic")
-pytest.importorskip("python_calamine")
+pytest.importorskip("clevercsv")
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kappa2_problems.errors import InputError
-from kappa2_problems.tables import delimited
+from kappa2_problems.tables import grid
 from kappa2_problems.tables.arrays import from_arrays
 from kappa2_problems.tables.design import FileOptions
 from kappa2_problems.tables.formula import from_formula
@@ -99,8 +99,8 @@ REFUSED = {
     "line 3 has 4": CLEAN.replace("1250.5", "1,250.5"),
     "The columns are: 'x', 'g', 'z'": GERMAN.replace("größe;g;y", "x;g;z"),
     "line 4 has 2": CLEAN.replace("3,a,7", "3,7"),
-    "line 506 has 8 fields or more": CLEAN + "1,a,2\n" * 500 + "1,a,2,,,,,,,,3\n",
-    "'1 5' on line 2, which is not": CLEAN.replace("1.5", "1\x005"),
+    "line 506 has 11": CLEAN + "1,a,2\n" * 500 + "1,a,2,,,,,,,,3\n",
+    r"'1\x005' on line 2, which is not": CLEAN.replace("1.5", "1\x005"),
     "line 6 has 1 (it starts with 'Source: us')": CLEAN + "Source: us\n",
     "line 6 ('Total') looks like a row of totals": CLEAN + "6.375,Total,1257.3\n",
     "a quote on line 3 is never closed": 'größe,y,g\n1,2,a\n2,3,"b\n3,5,a\n4,4,b\n',
@@ -166,8 +166,8 @@ def test_quotes_inside_a_field(design, written, read):
     assert design(f"g,y\nA,1\n{written},2\n", "y ~ g").columns[1] == f"g[T.{read}]"
 
 
-def test_rows_keep_their_lines_and_fields_across_chunks(design, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 1)  # leaves 400 rows in each
+def test_rows_keep_their_lines_and_fields_across_batches(design, monkeypatch):
+    monkeypatch.setattr(grid, "BATCH_CELLS", 1000)
     rows = ['1, "two,\nlines",2\n' if k % 7 == 0 else "\n" if k % 5 == 0 else "3,b,4\n" for k in range(900)]
     found = design("x,g,y\n" + "".join(rows), "y ~ g")
     assert (found.columns[1], len(found.kept)) == ("g[T.two,\nlines]", 900 - rows.count("\n"))
@@ -183,6 +183,7 @@ def test_labels_that_are_one_number_stay_apart_with_a_warning(design):
     found = design(content, "y ~ C(v)")
     assert found.columns == ["Intercept", "C(v)[T.1.10]", "C(v)[T.1.2]"]
     assert "'1.1' and '1.10' are two levels. If they are one number, write C(+v)" in found.notes[0]
+    assert design("v,y\n1,1\n1.0,2\n2,4\n", "y ~ C(v)").numbers.X.tolist() == [[1, 0], [1, 0], [1, 1]]
     assert design(content, "y ~ C(+v)").numbers.X.tolist() == [[1, 0], [1, 0], [1, 1]]
 
 

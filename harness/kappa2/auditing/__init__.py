@@ -15,7 +15,7 @@ from kappa2_problems.tables.design import FileOptions
 
 __all__ = ["Audit", "audit"]
 
-DATA_MODULES = ("formulaic", "pandas", "pyarrow", "chardet", "python_calamine")
+DATA_MODULES = ("formulaic", "pandas", "pyarrow", "clevercsv", "chardet", "python_calamine")
 
 
 def audit(
@@ -45,7 +45,7 @@ def audit(
         raise InputError("Give either a formula, as in audit(data, 'y ~ x'), or a response, as in audit(X, y).")
     if isinstance(formula, str):
         if lacking := [name for name in DATA_MODULES if not find_spec(name)]:
-            raise InputError(f"Tables and formulas need {', '.join(lacking)}: pip install 'kappa2[data]'")
+            raise InputError(f"Tables and formulas need {', '.join(lacking)}: pip install '.[data]' in a clone of kappa2")
         from kappa2_problems.tables.formula import from_formula
 
         options = FileOptions("\t" if delimiter in ("tab", r"\t") else delimiter, decimal, encoding, sheet)

@@ -85,9 +85,9 @@ class Audit:
     def attainable(self) -> float:
         """The error of the coefficients that a columnwise backward-stable method can be expected to make."""
         with np.errstate(all="ignore"):
-            if not self.subject.is_linear:  # spares a second fit
+            if not self.subject.is_linear:
                 return GlmTruth(self.reference, "proven").bound
-            return LinearTruth(self.subject.problem, "proven").bound
+            return LinearTruth(self.subject.problem, "proven", self.reference).bound
 
     @cached_property
     def rounding(self) -> Rounding:

@@ -53,12 +53,12 @@ def read_column(table: Table, at: int, categories_wanted: bool) -> Column:
 
 
 def _labels(name: str, column: Column) -> Column:
-    """Numbers as levels. They stay text where floats would merge two of them, as 1.1 and 1.10."""
+    """Numbers as levels. They stay text where floats would merge two of them, as 1.1 and 1.10; 1.0 is just 1."""
     if column.values.abs().max() >= EXACT_INTEGERS:  # long identifiers
         return _categories(column.text)
     labels = pc.unique(column.text).drop_null()
     values = _series(labels)
-    if not (twice := values[values.duplicated()]).size:
+    if not (twice := values[values.duplicated() & (values % 1 != 0)]).size:
         return column
     first, second = labels.filter((values == twice.iloc[0]).to_numpy()).to_pylist()[:2]
     warning = (

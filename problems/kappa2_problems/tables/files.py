@@ -1,28 +1,30 @@
-"""CSV, TSV, Excel and Parquet files, all read by pandas; and data frames."""
+"""CSV, TSV, Excel and Parquet files, and data frames."""
 
+import csv
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow.parquet import read_metadata
-from python_calamine import CalamineError, SheetVisibleEnum
 
 from kappa2_problems.errors import InputError, lookup
-from kappa2_problems.tables.delimited import read_delimited
 from kappa2_problems.tables.design import FileOptions, check_size
-from kappa2_problems.tables.grid import TEXT, Grid, flattened, from_grids
+from kappa2_problems.tables.grid import Row, from_grid, names_found
+from kappa2_problems.tables.spelling import MISSING, NUMBER_LIKE
 from kappa2_problems.tables.table import Table, Wanted
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 # What spreadsheets save as. Among all the legacy encodings, a few accents cannot tell which is meant.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+DELIMITERS = (",", ";", "\t", "|")
+SAMPLE = 100_000  # characters, to detect the dialect in
 MAX_TEXT_BYTES = 8 * 2**30
 MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
 MAX_SHEET_CELLS = 50_000_000  # empty ones too: a sheet is held as a full rectangle
@@ -39,7 +41,7 @@ def read_table(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         return _parquet(path, wanted) if path.suffix.lower() in PARQUET else _text(path, wanted, options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (OSError, pa.ArrowException, pd.errors.ParserError, CalamineError, zipfile.BadZipFile) as error:
+    except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
 
 
@@ -62,17 +64,22 @@ def _arrow(series: Any) -> Any:
 
 
 def _parquet(path: Path, wanted: Wanted) -> Table:
-    layout = read_metadata(path)
-    header = layout.schema.to_arrow_schema().names
-    # pandas stores an index without a name as a column of this name.
-    names = {at: header[at] for at in wanted.positions(header) if not header[at].startswith("__index_level_")}
-    check_size(layout.num_rows, len(names))
-    frame = pd.read_parquet(path, columns=list(names.values()), dtype_backend="pyarrow")
-    frame = frame.reset_index([name for name in frame.index.names if name in names.values()]).rename(columns=str)
-    return Table(header, {at: _arrow(frame[name]) for at, name in names.items()}, np.arange(layout.num_rows), "row")
+    from pyarrow.parquet import ParquetFile
+
+    with path.open("rb") as stream:
+        file = ParquetFile(stream)
+        header, rows = file.schema_arrow.names, file.metadata.num_rows
+        # pandas stores an index as a column of this name.
+        positions = [at for at in wanted.positions(header) if not header[at].startswith("__index_level_")]
+        check_size(rows, len(positions))
+        columns = {at: file.read([header[at]]).column(0) for at in positions}
+    return Table(header, columns, np.arange(rows), "row")
 
 
 def _text(path: Path, wanted: Wanted, options: FileOptions) -> Table:
+    import chardet
+    from clevercsv import Detector
+
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"the file is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
     encoding = (
@@ -83,37 +90,90 @@ def _text(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         raise InputError(f"this is not a text file, and its name does not end in {', '.join(WORKBOOKS + PARQUET)}.")
     try:
         with path.open(encoding=encoding) as stream:
-            delimiter, grids = read_delimited(stream, wanted, options.delimiter)
+            sample = stream.read(SAMPLE)
+            sample = (sample.rpartition("\n")[0] if len(sample) == SAMPLE else sample).replace("\0", "")
+            delimiters = [options.delimiter] if options.delimiter else DELIMITERS
+            dialect = Detector().detect(sample, delimiters=delimiters) if sample.strip() else None
+            delimiter = options.delimiter or (dialect and dialect.delimiter) or ","
+            stream.seek(0)
+            rows = _records(stream, delimiter, (dialect and dialect.quotechar) or '"', dialect and dialect.escapechar)
             # Semicolons separate fields where the comma is the decimal mark, so a point proves nothing there.
-            table = from_grids(grids, wanted, "line", options.decimal, None if delimiter == ";" else ".")
+            table = from_grid(rows, wanted, "line", options.decimal, None if delimiter == ";" else ".")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"cannot be read as {encoding} ({error}). Name its encoding with --encoding.") from None
     guessed = not options.encoding and not encoding.lower().startswith(("utf", "ascii"))
     return replace(table, notes=[f"Read the text as {encoding}."] * guessed + table.notes)
 
 
+def _records(stream: TextIO, delimiter: str, quote: str, escape: str | None) -> Iterator[Row]:
+    # The empty line at the end comes back as an empty record, unless an open quote has swallowed it.
+    reader = csv.reader(
+        chain(stream, ["\n"]), delimiter=delimiter, quotechar=quote, escapechar=escape or None, skipinitialspace=True
+    )
+    start = end = 0
+    before: list[str] = []
+    try:
+        for cells in reader:
+            yield start, before
+            before, start, end = cells, end + 1, reader.line_num
+            if end > start and not cells[-1].endswith("\n") and _swallows_rows(cells, delimiter):
+                raise InputError(
+                    f"a quote on line {start} is closed only on line {end}, but each of those lines looks like "
+                    "a row of data. Remove the quotes, or put the field in quotes and double those inside it."
+                )
+    except csv.Error as error:
+        raise InputError(f"line {end + 1} cannot be split into fields ({error}). Is a quote left open?") from None
+    if before:
+        raise InputError(f"a quote on line {start} is never closed.")
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether each line of a record is a whole row with numbers of its own, as between two ditto marks."""
+    numeric = [at for at, cell in enumerate(cells) if NUMBER_LIKE.fullmatch(cell.strip())]
+    rows = [line.split(delimiter) for line in delimiter.join(cells).split("\n") if line.strip()]
+    if not numeric or len(rows) < 2 or any(len(row) != len(cells) for row in rows):
+        return False
+    values = (row[at].strip() for row in rows for at in numeric)
+    return all(NUMBER_LIKE.fullmatch(value) or re.match(MISSING, value) for value in values)
+
+
 def _workbook(path: Path, wanted: Wanted, options: FileOptions) -> Table:
-    _check_workbook_size(path)
-    with pd.ExcelFile(path, engine="calamine") as book:
-        sheets = {sheet.name: sheet for sheet in book.book.sheets_metadata if sheet.name in book.sheet_names}
-        visible = [name for name, sheet in sheets.items() if sheet.visible == SheetVisibleEnum.Visible]
-        names = visible if options.sheet is None else [lookup("sheet", options.sheet, sheets).name]
-        frames = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
-    grids = {name: _as_typed(frame) for name, frame in frames.items() if frame.size}
-    scores = {name: max((wanted.found(cells) for _, cells in grid.top()), default=0) for name, grid in grids.items()}
-    best = [name for name, score in scores.items() if score == max(scores.values())]
-    if not best:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        _check_workbook_size(path)
+        with path.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        sheets = {sheet.name: sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
+        if options.sheet is not None:
+            names = [lookup("sheet", options.sheet, sheets).name]
+        else:
+            names = [name for name, sheet in sheets.items() if sheet.visible == SheetVisibleEnum.Visible]
+        filled = {
+            name: sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot be read as a workbook: {error}") from None
+    if not filled:
         raise InputError("the sheet is empty.")
+    name = _data_sheet(filled, wanted)
+    table = from_grid(_cells(filled[name]), wanted, "row", options.decimal, ".")
+    return replace(table, notes=[f"Read the sheet {name!r}."] * (len(sheets) > 1) + table.notes)
+
+
+def _data_sheet(sheets: dict[str, Any], wanted: Wanted) -> str:
+    """The one sheet that has the most of the model's names in a row."""
+    scores = {name: names_found(_cells(sheet), wanted) for name, sheet in sheets.items()}
+    best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise InputError(f"the data could be in any of the sheets {', '.join(map(repr, best))}. Name one with --sheet.")
-    table = from_grids([grids[best[0]]], wanted, "row", options.decimal, ".")
-    return replace(table, notes=[f"Read the sheet {best[0]!r}."] * (len(sheets) > 1) + table.notes)
+    return best[0]
 
 
-def _as_typed(sheet: Any) -> Grid:
+def _cells(sheet: Any) -> Iterator[Row]:
     """A float's `repr` is the shortest decimal that gives it, which is what was typed or is shown."""
-    text = sheet.map(lambda cell: repr(float(cell)).removesuffix(".0") if type(cell) in (int, float) else str(cell))
-    return Grid(flattened(text.astype(TEXT)), np.arange(len(text)) + 1, np.full(len(text), text.shape[1]))
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        yield number, [repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
 
 
 def _check_workbook_size(path: Path) -> None:

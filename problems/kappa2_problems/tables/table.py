@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,16 +21,9 @@ class Wanted:
     names: Collection[str]
     everything: bool = False
 
-    @cached_property
-    def _folded(self) -> set[str]:
-        return set(map(fold, self.names))
-
     def positions(self, header: Sequence[str]) -> list[int]:
-        return [at for at, name in enumerate(header) if name and (self.everything or fold(name) in self._folded)]
-
-    def found(self, cells: Sequence[str]) -> int:
-        """How many of the names a row holds."""
-        return len(self._folded.intersection(map(fold, cells)))
+        folded = set(map(fold, self.names))
+        return [at for at, name in enumerate(header) if name and (self.everything or fold(name) in folded)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,8 +28,8 @@ def quantities() -> list[Quantity]:
 
 
 class LinearTruth:
-    def __init__(self, problem: Problem, route: str) -> None:
-        self.answer = answer = Answer(problem, route)
+    def __init__(self, problem: Problem, route: str, reference: LinearReference | None = None) -> None:
+        self.answer = answer = Answer(problem, route, reference)
         self.sizes: dict[str, tuple[int, ...]] = {"coef": (answer.p,), "n": (answer.n,), "p": (answer.p,)}
         self.sizes["new"] = problem.new_X.shape[:1]
         self._known: dict[tuple[Answer, str], Sensitivity] = {}
