@@ -127,9 +127,11 @@ def test_later_edits_of_the_data_change_nothing():
     assert list(reference.residuals) == [-2, -2, 2, 2]
 
 
-def test_sequential_sums_of_squares_with_many_columns():
-    problem = make_case("graded", (70, 60), log10_kappa=6, residual=0.5).build()
-    falls = kappa2.reference(problem.X, problem.y).sequential_ss
-    for j in (1, 14, 15, 29, 30, 59):
+@pytest.mark.parametrize("spread", [0, 400])
+def test_sequential_sums_of_squares_with_many_columns(spread):
+    problem = make_case("graded", (90, 80), log10_kappa=6, residual=0.5).build()
+    X = np.ldexp(problem.X, np.random.default_rng(0).integers(-spread, spread + 1, 80))
+    falls = kappa2.reference(X, problem.y).sequential_ss
+    for j in (1, 14, 15, 39, 40, 59, 79):
         before, after = (exact(kappa2.reference(problem.X[:, :k], problem.y).rss) for k in (j, j + 1))
         assert agree([falls[j]], [before - after], digits=19)  # the difference has no more

@@ -70,13 +70,13 @@ def _fits_float64(array: Array, converted: bool) -> bool:
 
 
 def _fractions(name: str, array: Array) -> Array:
-    exact = np.empty(array.shape, dtype=object)
-    for index, value in np.ndenumerate(array):
-        try:
-            exact[index] = fraction(value)
-        except (ArithmeticError, TypeError, ValueError):
-            raise _not_finite(name, value, index) from None
-    return exact
+    exact = []
+    try:
+        for value in array.flat:
+            exact.append(value if type(value) is Fraction else fraction(value))
+    except (ArithmeticError, TypeError, ValueError):
+        raise _not_finite(name, value, tuple(map(int, np.unravel_index(len(exact), array.shape)))) from None
+    return np.fromiter(exact, dtype=object).reshape(array.shape)
 
 
 def fraction(value: Any) -> Fraction:

@@ -52,26 +52,26 @@ def _by_slices(X: Array, y: Array, weights: Array | None) -> Exact:
     scales = np.ldexp(1.0, -powers)[:, None]
     weight_power = 0 if weights is None else int(exponents(weights.max()))
     space = np.empty((1 if weights is None else 3, MAX_SLICES * q * m))
-    levels = np.zeros((2 * MAX_SLICES - 1, q, q), dtype=np.int64)
+    chunks = _chunks(n, weights, weight_power, bits)
+    levels = np.zeros((chunks[-1][1] + 2 * MAX_SLICES - 1, q, q), dtype=np.int64)
     depth = 1
     too_wide = np.zeros(n, dtype=bool)
     with np.errstate(under="ignore"):
-        for start in range(0, n, m):
-            rows = slice(start, start + m)
-            Z = np.empty((q, len(y[rows])))
-            Z[:-1], Z[-1] = X[rows].T, y[rows]
+        for rows, level in chunks:
             wide = too_wide[rows]
+            Z = np.empty((q, len(wide)))
+            Z[:-1], Z[-1] = X[rows].T, y[rows]
             _scale(Z, scales, wide)
             if weights is None:
                 left = right = _cut(Z, bits, space[0], wide)
             else:
-                w = np.ldexp(weights[rows].astype(np.float64), -weight_power)
+                w = np.ldexp(weights[rows].astype(np.float64), bits * level - weight_power)
                 wide |= (w < SMALLEST_WEIGHT) & (weights[rows] > 0)
                 right = _cut_product(Z, w, bits, space[1:], wide)
                 left = _cut(Z, bits, space[0], wide)
             if wide.any():
-                left[:, :, wide] = 0
-            depth = max(depth, _accumulate(levels, left, right))
+                left[:, :, wide], too_wide[rows] = 0, wide
+            depth = max(depth, level + _accumulate(levels[level:], left, right))
     ints = reduce(lambda total, level: (total << bits) + level, levels[:depth].astype(object))
     shifts = powers - powers.min()
     unit = Fraction(2) ** (2 * int(powers.min()) + weight_power - bits * (depth + 1))
@@ -79,6 +79,16 @@ def _by_slices(X: Array, y: Array, weights: Array | None) -> Exact:
     if too_wide.any():
         total += _by_integers(X[too_wide], y[too_wide], _rows(weights, too_wide))
     return total
+
+
+def _chunks(n: int, weights: Array | None, weight_power: int, bits: int) -> list[tuple[slice | Array, int]]:
+    """The rows of each product, and the level at which their weights start. Like weights need the fewest slices."""
+    slices = [slice(start, start + CHUNK) for start in range(0, n, CHUNK)]
+    if weights is None or n <= CHUNK:
+        return [(rows, 0) for rows in slices]
+    starts = np.where(weights > 0, (weight_power - np.frexp(weights)[1]) // bits, 0).astype(np.int16)
+    order = np.argsort(starts, kind="stable")
+    return [(order[rows] if starts.any() else rows, int(starts[order[rows.start]])) for rows in slices]
 
 
 def _column_maxima(X: Array) -> Array:

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from threading import RLock
 from typing import Any, TypeAlias
 
+import numpy as np
 from flint import arb, arb_mat, ctx, fmpq_mat
 from mpmath import mp
 from mpmath.libmp import from_man_exp
+
+from kappa2_problems.model import Array
 
 RETURNED_BITS = 112  # 33 digits
 PROVEN_BITS = RETURNED_BITS + 8
 FIRST_PRECISION = 320  # enough for the normal equations up to κ of about 1e25
 LAST_PRECISION = 64 * FIRST_PRECISION
 BITS_PER_COLUMN = 5
+LIKE_SIZES = 32  # bits between the norms of two columns
 
 Ball: TypeAlias = Any
 Mpf: TypeAlias = Any
@@ -62,14 +66,38 @@ def prove(formula: Formula, proven_bits: int = PROVEN_BITS) -> list[Ball]:
 
 
 def solve(A: Any, B: Any) -> Any:
-    """A⁻¹B, in balls or rationals.
+    """A⁻¹B for a positive definite A, in balls or rationals.
 
     Plain elimination in balls is four times as fast as flint's default, which preconditions, but
-    its radii grow by some bits with each column.
+    its radii grow by some bits with each column. The default needs a diagonal of like sizes.
     """
-    if isinstance(A, arb_mat) and ctx.prec >= BITS_PER_COLUMN * A.nrows():
+    if not isinstance(A, arb_mat):
+        return A.solve(B)
+    if ctx.prec >= BITS_PER_COLUMN * A.nrows():
         return A.solve(B, algorithm="lu")
-    return A.solve(B)
+    A, B, scales = balanced(A, B)
+    return A.solve(B) if scales is None else rescaled(A.solve(B), scales, np.ones(B.ncols()))
+
+
+def balanced(A: Any, B: Any) -> tuple[Any, Any, Array | None]:
+    """SAS and SB for powers of two S that even out the diagonal, and S; None if there is no need."""
+    sizes = [magnitude(A[j, j]) // 2 for j in range(A.nrows())] if isinstance(A, arb_mat) else [0]
+    if max(sizes) - min(sizes) < LIKE_SIZES:
+        return A, B, None
+    scales = np.fromiter((arb((1, -size)) for size in sizes), dtype=object)
+    return rescaled(A, scales, scales), rescaled(B, scales, np.ones(B.ncols())), scales
+
+
+def rescaled(balls: Any, rows: Array, columns: Array) -> Any:
+    """With each row and each column multiplied by its factor."""
+    entries = np.fromiter(balls.entries(), dtype=object).reshape(len(rows), -1) * columns * rows[:, None]
+    return arb_mat(*entries.shape, entries.ravel().tolist())
+
+
+def magnitude(ball: Ball) -> int:
+    """The power of two just above the midpoint; 0 if that is zero or not finite."""
+    mantissa, exponent = ball.mid().man_exp() if ball.mid().is_finite() else (0, 0)
+    return int(mantissa.bit_length() + exponent)
 
 
 def to_mpf(ball: Ball) -> Mpf:

@@ -47,7 +47,7 @@ def span(G: Any, at_most: int) -> Span:
 
 def _combinations(G: Array, basis: list[int]) -> Any:
     """None unless each other column has a zero residual on the basis."""
-    rest = np.delete(np.arange(len(G)), basis)
+    rest = sorted(set(range(len(G))) - set(basis))
     cross = fmpq_mat(to_flint(G[np.ix_(basis, rest)]))
     combinations = fmpq_mat(to_flint(G[np.ix_(basis, basis)])).solve(cross, algorithm="dixon")
     explained = cross.transpose() * combinations

@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx
 
 from kappa2_problems.exact.integers import Exact, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision, prove, solve
+from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision, prove, rescaled, solve
 from kappa2_problems.exact.rank import Span, span
 from kappa2_problems.exact.refinement import Preconditioner, refinements
 
@@ -137,7 +137,7 @@ class NormalEquations:
             return basic
         K, rest = matrix(self._span.combinations), np.delete(np.arange(self.columns), self.basis)
         if scales is not None:
-            K = _rescaled(K, 1 / scales[self.basis], scales[rest])
+            K = rescaled(K, 1 / scales[self.basis], scales[rest])
         square = K.transpose() * K
         others = solve(square + square**0, K.transpose() * basic)
         rows = (basic - K * others).tolist() + others.tolist()
@@ -146,7 +146,7 @@ class NormalEquations:
     def _lifted(self, matrix: Any, right: Any, scales: Any = None) -> Any:
         """C⁺ × right. The normal equations of the basis, Cβ = c, imply the rest."""
         C = self.block(matrix, self.basis, range(self.columns))
-        C = C if scales is None else _rescaled(C, np.ones(self.rank), scales)
+        C = C if scales is None else rescaled(C, np.ones(self.rank), scales)
         return C.transpose() * solve(C * C.transpose(), right)
 
     def _pseudo_inverse(self, matrix: Any, scales: Any) -> Any:
@@ -155,7 +155,7 @@ class NormalEquations:
             return lift * self._left(matrix) * lift.transpose()
         inverse = self._basic_inverse(matrix)
         if scales is not None:
-            inverse = _rescaled(inverse, *[1 / scales[self.basis]] * 2)
+            inverse = rescaled(inverse, *[1 / scales[self.basis]] * 2)
         if self.rank == self.columns:
             return inverse
         return self._shortest(matrix, self._shortest(matrix, inverse, scales).transpose(), scales)
@@ -166,8 +166,3 @@ class NormalEquations:
         if key not in self._known:
             self._known[key] = formula()
         return self._known[key]
-
-
-def _rescaled(balls: Any, rows: Any, columns: Any) -> Any:
-    entries = np.fromiter(balls.entries(), dtype=object).reshape(len(rows), -1) * columns * rows[:, None]
-    return arb_mat(*entries.shape, entries.ravel().tolist())

@@ -1,7 +1,6 @@
 """The proven least-squares fit, from the exact Gram matrix of [X y]."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -58,7 +57,7 @@ class LinearReference(NormalEquations):
             raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         data, rows = Data(X, y, weights), len(X) if weights is None else int(np.count_nonzero(weights))
         borrowed = X.size > COPIED_ENTRIES and len(X) > MOST_ROWS_PER_COLUMN * X.shape[1]
-        return cls(gram(*data), rows, data if borrowed else deepcopy(data), borrowed)
+        return cls(gram(*data), rows, data if borrowed else data.copy(), borrowed)
 
     def _precondition(self, columns: Any) -> Preconditioner | None:
         return precondition(self.data.X[:, columns], self.data.weights) if self.data and not self.borrowed else None
@@ -176,7 +175,7 @@ class LinearReference(NormalEquations):
             raise ValueError("this reference was made from a Gram matrix alone, without its rows")
         if not self.borrowed:
             return self.data
-        data = deepcopy(self.data)
+        data = self.data.copy()
         if (gram(*regression(*data)) - self.gram).ints.any():
             raise InputError("The data has been changed since its reference was made. Make a new reference.")
         return data

@@ -16,7 +16,7 @@ from flint import arb, arb_mat
 from kappa2_problems.exact.doubled import column_powers
 from kappa2_problems.exact.forms import MOST_BITS, Factor
 from kappa2_problems.exact.integers import Exact, side_by_side, to_flint
-from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision, prove
+from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, magnitude, precision, prove
 from kappa2_problems.exact.rationals import rational
 from kappa2_problems.exact.triples import Triples
 from kappa2_problems.model import Array
@@ -33,6 +33,9 @@ class Data(NamedTuple):
     X: Array
     y: Array
     weights: Array | None
+
+    def copy(self) -> "Data":
+        return Data(self.X.copy(), self.y.copy(), None if self.weights is None else self.weights.copy())
 
 
 def _fitted(rows: Any) -> Any:
@@ -176,8 +179,7 @@ class Rows:
         while True:
             with precision(bits), suppress(ZeroDivisionError):
                 factor = Factor(balls(), powers, quadratic)
-                mantissa, exponent = usual.mid().man_exp()
-                cancelled = max(factor.top - int(exponent) - mantissa.bit_length(), 0) if mantissa else 0
+                cancelled = max(factor.top - magnitude(usual), 0) if not usual.is_zero() else 0
                 wanted = cancelled + (self._rough_bits or PROVEN_BITS + SPARE_BITS)
                 if wanted > MOST_BITS and factor.radius < 1:
                     return None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from flint import arb, ctx
 
-from kappa2_problems.exact.proof import PROVEN_BITS, Ball, precision, prove, solve
+from kappa2_problems.exact.proof import PROVEN_BITS, Ball, balanced, precision, prove, solve
 from kappa2_problems.exact.rationals import rational
 from kappa2_problems.model import Array
 from kappa2_problems.reference.balls import INFINITE, UNDEFINED, WORKING_PRECISION, objects
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TAIL_BITS = 52  # beyond those to be proven: enough for most tails, and far less than their arguments have
 MODERATE_TAIL = 2.0**-26  # from here on, a tail can be had as one less the other, with those bits
+MANY_ROWS = 16
 ELIMINATED_ROWS = 3  # twice as many are eliminated one by one; more go by halves, which keeps the radii small
 
 
@@ -187,14 +188,19 @@ class Statistics:
             # The first columns join one by one. The last ones leave the whole fit, which is the same
             # elimination on the inverse and the coefficients.
             G, c, M, b = fit.basic_system(matrix)
-            first, last = range(fit.rank // 2), range(fit.rank // 2, fit.rank)[::-1]
-            joining = _falls(matrix, [[G[i, j] for j in first] + [c[i, 0]] for i in first])
-            leaving = _falls(matrix, [[M[i, j] for j in last] + [b[i, 0]] for i in last])
+            joining = _falls_among(matrix, G, c, range(fit.rank // 2))
+            leaving = _falls_among(matrix, M, b, range(fit.rank // 2, fit.rank)[::-1])
             return [matrix([[1]])[0, 0], *(matrix([joining + leaving[::-1]]) * unit).entries()]
 
         squares = np.full(fit.columns, arb(0))
         squares[basis] = prove(eliminated)[1:] if basis else []
         return squares
+
+
+def _falls_among(matrix: Any, G: Any, c: Any, order: range) -> list[Any]:
+    if len(order) > MANY_ROWS:  # the falls do not depend on the units, but flint's radii and speed do
+        G, c, _ = balanced(G, c)
+    return _falls(matrix, [[G[i, j] for j in order] + [c[i, 0]] for i in order])
 
 
 def _falls(matrix: Any, equations: list[list[Any]]) -> list[Any]:

@@ -66,7 +66,7 @@ class _RoundedRows:
     def kept(self) -> Array:
         if (2 * self.squares > self._df).any():
             return np.asarray(self._rows.kept.floats() * self._df / self._rows.df)
-        return self._df - self.squares
+        return np.asarray(self._df - self.squares)
 
     def signed_root(self, squares: Array) -> Array:
         return np.asarray(np.copysign(np.sqrt(squares), self._shares))
