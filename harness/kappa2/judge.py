@@ -1,8 +1,10 @@
 """From a solver's outcome to verdicts. One set of rules serves every model and quantity."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import zip_longest
 from math import inf, isnan, log10
 
 import numpy as np
@@ -27,34 +29,49 @@ class Outcome:
 
 
 def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
-    result = checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result
+    return judge_together(solver, [(truth, outcome)])[0]
+
+
+def judge_together(solver: Solver, attempts: Iterable[tuple[Truth, Outcome]]) -> list[Solve]:
+    """Each fit is copied as it comes. Then they take turns, a quantity at a time, which is quicker."""
+    copied = [
+        (truth, outcome, checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result)
+        for truth, outcome in attempts
+    ]
     with np.errstate(all="ignore"):
-        if isinstance(result, Failure):
-            covered = result.verdict != "unsupported" and truth.covers(solver)
-            failure = Record("coef", None, truth.bound, None, *result)
-            return Solve(solver.name, outcome.seconds, outcome.warning, covered, (failure,))
-        signal = signal_of(result, outcome.warning)
-        records = tuple(
-            record(score, signal or outcome.late_warnings.get(score.quantity, ""))
-            for score in truth.scores(solver, result)
+        turns = list(
+            zip_longest(*(truth.scores(solver, fit) if isinstance(fit, Fit) else () for truth, _, fit in copied))
         )
-        return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records, outcome.peak_bytes)
+        return [_solve(solver, *each, filter(None, (turn[at] for turn in turns))) for at, each in enumerate(copied)]
+
+
+def _solve(solver: Solver, truth: Truth, outcome: Outcome, result: Fit | Failure, scores: Iterable[Score]) -> Solve:
+    if isinstance(result, Failure):
+        covered = result.verdict != "unsupported" and truth.covers(solver)
+        failure = Record("coef", None, truth.bound, None, *result)
+        return Solve(solver.name, outcome.seconds, outcome.warning, covered, (failure,))
+    signal = signal_of(result, outcome.warning)
+    records = tuple(record(score, signal or outcome.late_warnings.get(score.quantity, "")) for score in scores)
+    return Solve(solver.name, outcome.seconds, signal, truth.covers(solver), records, outcome.peak_bytes)
 
 
 def checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
-    """The fit in float64 arrays of the expected shapes, or what is wrong with it."""
+    """A copy of the fit in float64 arrays of the expected shapes, or what is wrong with it.
+
+    A solver may write over the arrays that it returned when it is next called.
+    """
     arrays, shapes = {}, _shapes(tuple(sizes.items()))
     for name, value in {"coef": fit.coef, **fit.fields}.items():
         if name not in shapes or (value is None and name != "coef"):  # a field of another model, or one left out
             continue
         shape = shapes[name]
         if shape is None or (getattr(value, "shape", None) == shape and type(value) in READY and value.dtype == float):
-            arrays[name] = value
+            arrays[name] = copy(value) if isinstance(value, np.ndarray | list) else value
             continue
         try:
             if value is None or isinstance(value, str) or np.iscomplexobj(value):
                 raise TypeError
-            array = np.asarray(value, dtype=np.float64)
+            array = np.array(value, dtype=np.float64)
         except (TypeError, ValueError, OverflowError):
             kind = "complex numbers" if getattr(value, "dtype", np.dtype(float)).kind == "c" else type(value).__name__
             return Failure("crashed", f"returned {kind} for {name}, not real numbers of shape {shape}")

@@ -6,8 +6,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import kappa2
+from kappa2.runner.grade import grade, grade_batch
 from kappa2.runner.pool import Settings, grade_all
 from kappa2_problems.families.cases import make_case
 
@@ -130,3 +133,18 @@ def test_a_solver_that_eats_memory_is_stopped_and_named():
     results = [r for batch in grade_all(CASES[:4], ["svd", glutton], Settings(1, memory=0.6)) for r in batch]
     failed = [(r.shape[0], s.solver, s.records[0].reason) for r in results for s in r.solves if s.outcome != "pass"]
     assert (len(results), failed) == (4, [(12, "glutton", "took more than 0.6 GB of memory")])
+
+
+def test_a_solver_may_reuse_the_arrays_that_it_returns():
+    coef, Q = np.empty(3), np.empty((12, 3))
+
+    def frugal(X, y):
+        Q[:], R = np.linalg.qr(X)
+        coef[:] = np.linalg.solve(R, Q.T @ y)
+        return kappa2.Fit(coef, Q=Q, R=R)
+
+    cases = [make_case("graded", (12, 3), draw=draw) for draw in range(4)]
+    solvers = [kappa2.get_solver(frugal)]
+    together, apart = grade_batch(cases, solvers), [grade(case, solvers) for case in cases]
+    assert [result.solves[0].records for result in together] == [result.solves[0].records for result in apart]
+    assert {result.solves[0].outcome for result in together} == {"pass"}

@@ -45,9 +45,7 @@ def audit(
         raise InputError("Give either a formula, as in audit(data, 'y ~ x'), or a response, as in audit(X, y).")
     if isinstance(formula, str):
         if lacking := [name for name in DATA_MODULES if not find_spec(name)]:
-            raise InputError(
-                f"Tables need {', '.join(lacking)}. In a clone of kappa2: pip install '.[data]'"
-            )
+            raise InputError(f"Tables need {', '.join(lacking)}. In a clone of kappa2: pip install '.[data]'")
         from kappa2_problems.tables.formula import from_formula
 
         options = FileOptions("\t" if delimiter in ("tab", r"\t") else delimiter, decimal, encoding, sheet)

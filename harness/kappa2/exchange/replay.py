@@ -9,7 +9,7 @@ from kappa2.external.blocks import Block
 from kappa2.judge import Outcome
 from kappa2.record import CaseResult, Failure, Record
 from kappa2.runner.call import call, unsupported
-from kappa2.runner.grade import grade
+from kappa2.runner.grade import grade, grade_batch
 from kappa2.runner.invariance import Invariances, bare_call
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
@@ -26,7 +26,7 @@ class Replay:
     def graded(self, entry: Entry, case: Case) -> CaseResult:
         problem, folder = case.build(), entry.folder
         if folder and (not problem.invariance or unsupported(self.solver, problem)):
-            result = grade(case, [self.solver], watch=lambda *_: self._outcome(entry.id, problem, call))
+            (result,) = grade_batch([case], [self.solver], watch=lambda *_: self._outcome(entry.id, problem, call))
             self._note(entry.id, folder, result.solves[0].records[0])
             return result
         bare = grade(case, [replace(self.solver, models=())])  # the case alone, with no reference

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from kappa2.environment import machine
 from kappa2.record import CaseResult
-from kappa2.runner.pool import BATCH_SOLVES, Parcel, Settings, batches, default_memory, grade_parcel
+from kappa2.runner.pool import Parcel, Settings, batch_cases, batches, default_memory, grade_parcel
 from kappa2.runner.processes import usable_cores
 from kappa2.runner.watch import GIGABYTE
 from kappa2_problems.errors import InputError
@@ -22,7 +22,7 @@ from kappa2_problems.model import Case
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-LARGEST_SHARE = 100  # in batches of the local pool: some seconds, so that starting the pool costs little
+LARGEST_SHARE = 3200  # solves: some seconds, so that starting the pool costs little
 SHARES_PER_THREAD = 4
 
 Share: TypeAlias = tuple[dict[str, Any], list[CaseResult]]  # the machine, and what it found
@@ -45,8 +45,9 @@ def grade_on_cluster(
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
             threads = sum(client.nthreads().values())
-            even = count * len(parcel.names) // (BATCH_SOLVES * SHARES_PER_THREAD * threads)
-            shares = batches(cases, len(parcel.names), scale=min(max(even, 1), LARGEST_SHARE))
+            solves = batch_cases(len(parcel.names)) * len(parcel.names)  # in a batch of the local pool
+            even = count // (batch_cases(len(parcel.names)) * SHARES_PER_THREAD * threads)
+            shares = batches(cases, len(parcel.names), scale=max(min(even, LARGEST_SHARE // solves), 1))
             futures = (client.submit(_grade_share, _Sealed(share, parcel, settings), pure=False) for share in shares)
             running = distributed.as_completed(islice(futures, 3 * threads), loop=client.loop)
             for future in running:

@@ -24,9 +24,10 @@ from kappa2_problems.errors import InputError, unknown
 from kappa2_problems.model import Case
 
 POLL_SECONDS = 0.02
-# A batch is worth some tens of milliseconds: long against sending it, short against losing it.
+# A batch is worth at least some tens of milliseconds: long against sending it, short against losing it.
 BATCH_SOLVES = 32
 BATCH_ENTRIES = 100_000
+LEAST_CASES = 6  # unless they are large: fewer gain little from being graded together
 
 Batches: TypeAlias = Generator[list[CaseResult], None, None]
 
@@ -110,12 +111,16 @@ def default_memory(workers: int) -> float:
     return float(max(psutil.virtual_memory().total / 2 / workers, 2 * GIGABYTE))
 
 
+def batch_cases(solvers: int) -> int:
+    return max(BATCH_SOLVES // solvers, LEAST_CASES)
+
+
 def batches(cases: Iterable[Case], solvers: int, scale: int = 1) -> Iterator[tuple[Case, ...]]:
     batch, entries = [], 0
     for case in cases:
         batch.append(case)
         entries += prod(case.shape)
-        if len(batch) * solvers >= scale * BATCH_SOLVES or entries >= scale * BATCH_ENTRIES:
+        if len(batch) >= scale * batch_cases(solvers) or entries >= scale * BATCH_ENTRIES:
             yield tuple(batch)
             batch, entries = [], 0
     if batch:

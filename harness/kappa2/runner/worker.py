@@ -19,7 +19,7 @@ from kappa2.judge import Outcome
 from kappa2.metrics import models
 from kappa2.record import CaseResult, Failure
 from kappa2.registry import built_in_solvers, get_solvers
-from kappa2.runner.grade import TRACED_ENTRIES, grade
+from kappa2.runner.grade import TRACED_ENTRIES, grade_batch
 from kappa2.runner.processes import bind_to_parent
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
@@ -90,18 +90,11 @@ def perform(task: Task, slot: int) -> list[CaseResult]:
         _worker.solvers = solvers
         threadpool_limits(1)
     _worker.board[slot + PROCESS] = os.getpid()
-    results = []
-    for at, case in enumerate(task.cases):
-        _worker.board[slot + CASE] = at
-        results.append(_grade(case, task.failed if at == 0 else {}, slot))
-    return results
 
-
-def _grade(case: Case, failed: Mapping[str, Failure], slot: int) -> CaseResult:
-    def watched(solver: Solver, run: Callable[[], Outcome]) -> Outcome:
-        if solver.name in failed:
-            return Outcome(failed[solver.name])
-        _worker.board[slot + SOLVER] = _worker.solvers.index(solver)
+    def watched(at: int, solver: Solver, run: Callable[[], Outcome]) -> Outcome:
+        if at == 0 and solver.name in task.failed:
+            return Outcome(task.failed[solver.name])
+        _worker.board[slot + CASE], _worker.board[slot + SOLVER] = at, _worker.solvers.index(solver)
         _worker.board[slot + STARTED] = monotonic()
         try:
             return run()
@@ -110,7 +103,7 @@ def _grade(case: Case, failed: Mapping[str, Failure], slot: int) -> CaseResult:
         finally:
             _worker.board[slot + STARTED] = 0
 
-    return grade(case, _worker.solvers, _worker.route, watched, traced_entries=_worker.traced_entries)
+    return grade_batch(task.cases, _worker.solvers, _worker.route, watched, _worker.traced_entries)
 
 
 def after_failure(task: Task, at: int, solver: str, failure: Failure) -> list[Task]:
