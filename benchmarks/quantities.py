@@ -20,12 +20,15 @@ def seconds(problem, names):
 
 
 def main():
-    print("shape        coef (ms)   with inference and ANOVA   with every quantity   µs a row")
-    for n, repeats in [(1000, 30), (10_000, 5), (100_000, 2)]:
-        problem = kappa2.case_from_id(f"graded/{n}x20/float64/log10_kappa:8/residual:1/seed:0/draw:0").build()
-        rounds = [[seconds(problem, names) for names in ([], TABLE, TABLE + ROWS)] for _ in range(repeats)]
+    print("| Shape | κ | Coefficients | With inference and ANOVA | With the quantities of each row too | A row |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for n, log10_kappa in [(1000, 2), (1000, 8), (1000, 14), (10_000, 8), (100_000, 8)]:
+        case = kappa2.case_from_id(f"graded/{n}x20/float64/log10_kappa:{log10_kappa}/residual:1/seed:0/draw:0")
+        problem = case.build()
+        rounds = [[seconds(problem, names) for names in ([], TABLE, TABLE + ROWS)] for _ in range(300_000 // n)]
         coef, table, every = map(min, zip(*rounds, strict=True))
-        print(f"{n:>7,}×20 {coef * 1e3:11.2f} {table / coef:25.1f}× {every / coef:20.1f}× {every / n * 1e6:10.1f}")
+        ratios = f"{table / coef:.1f}× | {every / coef:.2f}× | {every / n * 1e6:.1f} µs"
+        print(f"| {n:,}×20 | 1e{log10_kappa} | {coef * 1e3:.2f} ms | {ratios} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Speed against peers, side by side on one thread: python benchmarks/speed.py [TABLE ...]."""
 
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -137,8 +138,9 @@ def kinds():
 
 
 def command(*arguments):
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package is
     with TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+        subprocess.run([sys.executable, *arguments], cwd=folder, env=compiled, check=True, capture_output=True)
 
 
 def commands():
@@ -148,7 +150,7 @@ def commands():
         print(f"| `{name}` | {ours * 1e3:.0f} ms | `import numpy` | {ours / theirs:.2f}× its time |")
     run = ["-m", "kappa2", "run", "--suite", "kappa", "--shape", "200x10", "--solver", "householder"]
     X, y = problem(200, 10, 8)
-    for replicates in (10, 60):
+    for replicates in (10, 200):
         more = ["--replicates", str(replicates), "--jobs"]
         two, one, theirs = side_by_side(*(partial(command, *run, *more, k) for k in "21"), partial(qr_solve, X, y))
         cases = len(load_suite("kappa", replicates=replicates))

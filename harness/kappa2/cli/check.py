@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 FAILED_STATUS = 1
 
-Solver = Annotated[str, typer.Argument(metavar="SOLVER", help="A built-in name, module:function or file.py:function.")]
+Solver = Annotated[
+    str, typer.Argument(metavar="SOLVER", help="A built-in name, module:function, file.py:function or cmd:PROGRAM.")
+]
 Baseline = Annotated[Path | None, typer.Option(help="Gate against this file, not the promise.", metavar="FILE")]
 Update = Annotated[bool, typer.Option("--update", help="Write the baseline, accepting what has changed.")]
 Junit = Annotated[Path | None, typer.Option(help="Also write JUnit XML to this file.", metavar="FILE")]

@@ -1,25 +1,18 @@
 """One worker that stays up and grades one problem at a time, since each answer decides the next question."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
-
-import pebble
 
 from kappa2.gate.findings import SYMPTOM
 from kappa2.gate.measurement import fails, kind_of
 from kappa2.record import Facts, Record
 from kappa2.registry import SolverSpec, get_solver
 from kappa2.report.blocks import digits
-from kappa2.runner import worker
-from kappa2.runner.pool import POLL_SECONDS, Settings, default_memory
-from kappa2.runner.processes import context, kill_worker
+from kappa2.runner.pool import Parcel, Settings, Workers
 from kappa2.runner.shipping import ship
-from kappa2.runner.watch import Watched
 from kappa2.solvers import Solver
 from kappa2_problems.model import Case, Problem
 
@@ -90,31 +83,13 @@ class _Attainable:
 
 @contextmanager
 def open_probe(spec: SolverSpec, attainable: bool, timeout: float) -> Iterator[Probe]:
-    settings, name, processes = Settings(1, timeout), get_solver(spec).name, context()
-    board, memory = processes.RawArray("d", worker.SLOT_SIZE), default_memory(1)
-    pebble.CONSTS.sleep_unit = POLL_SECONDS
-    start = (board, ship([_Attainable(spec) if attainable else spec]), settings.route, dict(os.environ), os.getcwd())
-    pool = pebble.ProcessPool(1, initializer=worker.start, initargs=start, context=processes)
+    parcel = Parcel([get_solver(spec).name], ship([_Attainable(spec) if attainable else spec]))
 
     def probe(problem: Problem) -> list[Trial]:
-        task = worker.Task(
-            (Case("probe", "probe", problem.X.shape, problem.X.dtype.name, {}, partial(replace, problem)),)
-        )
-        while True:
-            board[:] = [0] * worker.SLOT_SIZE
-            future, watched = pool.schedule(worker.perform, (task, 0)), Watched(task, board, 0)
-            while not wait([future], POLL_SECONDS).done:
-                watched.check(settings.timeout, memory)
-            if not isinstance(lost := future.exception(), pebble.ProcessExpired):
-                (result,) = future.result()
-                (solve,) = result.solves
-                return [Trial(problem, record, solve.covered, result.facts) for record in solve.records]
-            (task,) = watched.recover(lost.exitcode, [name])
+        case = Case("probe", "probe", problem.X.shape, problem.X.dtype.name, {}, partial(replace, problem))
+        ((result,),) = workers.grade([case])
+        (solve,) = result.solves
+        return [Trial(problem, record, solve.covered, result.facts) for record in solve.records]
 
-    try:
+    with closing(Workers(parcel, Settings(1, timeout))) as workers:
         yield probe
-    finally:
-        pool.stop()
-        pool.join()
-        if board[worker.PROCESS]:
-            kill_worker(int(board[worker.PROCESS]))  # what its solver started

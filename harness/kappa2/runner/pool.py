@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from dataclasses import dataclass, field
 from math import prod
 from typing import TypeAlias
@@ -19,7 +20,7 @@ from kappa2.runner.grade import TRACED_ENTRIES
 from kappa2.runner.processes import context, kill_worker, usable_cores
 from kappa2.runner.shipping import ship
 from kappa2.runner.watch import GIGABYTE, Watched
-from kappa2.runner.worker import PROCESS, SLOT_SIZE, Task
+from kappa2.runner.worker import PROCESS, SLOT_SIZE, STARTED, Task
 from kappa2_problems.errors import InputError, unknown
 from kappa2_problems.model import Case
 
@@ -71,39 +72,50 @@ def grade_all(cases: Iterable[Case], specs: Sequence[SolverSpec], settings: Sett
 
 
 def grade_parcel(cases: Iterable[Case], parcel: Parcel, settings: Settings) -> Batches:
-    jobs = settings.jobs or usable_cores()
-    memory = settings.memory * GIGABYTE if settings.memory else default_memory(jobs)
-    processes, slots = context(), list(range(0, 2 * jobs * SLOT_SIZE, SLOT_SIZE))
-    board = processes.RawArray("d", len(slots) * SLOT_SIZE)
-    pebble.CONSTS.sleep_unit = POLL_SECONDS  # how soon a dead worker is noticed
-    start = (board, parcel.pickled, settings.route, dict(os.environ), parcel.folder, settings.traced_entries)
-    pool = pebble.ProcessPool(jobs, initializer=worker.start, initargs=start, context=processes)
-    fresh, again = map(Task, batches(cases, len(parcel.names))), deque[Task]()
-    running: dict[Future[list[CaseResult]], Watched] = {}
-    try:
+    with closing(Workers(parcel, settings)) as workers:
+        yield from workers.grade(cases)
+
+
+class Workers:
+    """They stay up until they are closed, for one lot of cases after another."""
+
+    def __init__(self, parcel: Parcel, settings: Settings) -> None:
+        jobs, processes = settings.jobs or usable_cores(), context()
+        self._names, self._timeout = parcel.names, settings.timeout
+        self._memory = settings.memory * GIGABYTE if settings.memory else default_memory(jobs)
+        self._slots = list(range(0, 2 * jobs * SLOT_SIZE, SLOT_SIZE))
+        self._board = processes.RawArray("d", len(self._slots) * SLOT_SIZE)
+        self._running: dict[Future[list[CaseResult]], Watched] = {}
+        pebble.CONSTS.sleep_unit = POLL_SECONDS  # how soon a dead worker is noticed
+        start = (self._board, parcel.pickled, settings.route, dict(os.environ), parcel.folder, settings.traced_entries)
+        self._pool = pebble.ProcessPool(jobs, initializer=worker.start, initargs=start, context=processes)
+
+    def grade(self, cases: Iterable[Case]) -> Batches:
+        fresh, again = map(Task, batches(cases, len(self._names))), deque[Task]()
         while True:
-            while slots and (task := again.popleft() if again else next(fresh, None)):
-                slot = slots.pop()
-                board[slot : slot + SLOT_SIZE] = [0] * SLOT_SIZE
-                running[pool.schedule(worker.perform, (task, slot))] = Watched(task, board, slot)
-            if not running:
+            while self._slots and (task := again.popleft() if again else next(fresh, None)):
+                slot = self._slots.pop()
+                self._board[slot + STARTED] = self._board[slot + PROCESS] = 0
+                self._running[self._pool.schedule(worker.perform, (task, slot))] = Watched(task, self._board, slot)
+            if not self._running:
                 return
-            wait(running, POLL_SECONDS, FIRST_COMPLETED)
-            for future, watched in list(running.items()):
+            wait(self._running, POLL_SECONDS, FIRST_COMPLETED)
+            for future, watched in list(self._running.items()):
                 if not future.done():
-                    watched.check(settings.timeout, memory)
+                    watched.check(self._timeout, self._memory)
                     continue
-                del running[future]
-                slots.append(watched.slot)
+                del self._running[future]
+                self._slots.append(watched.slot)
                 if isinstance(lost := future.exception(), pebble.ProcessExpired):
-                    again += watched.recover(lost.exitcode, parcel.names)
+                    again += watched.recover(lost.exitcode, self._names)
                 else:
                     yield future.result()
-    finally:
-        busy = [int(board[watched.slot + PROCESS]) for watched in running.values()]
-        pool.stop()
-        pool.join()
-        for pid in filter(None, busy):  # what their solvers started
+
+    def close(self) -> None:
+        used = {int(pid) for pid in self._board[PROCESS::SLOT_SIZE]}
+        self._pool.stop()
+        self._pool.join()
+        for pid in used - {0}:  # what their solvers started
             kill_worker(pid)
 
 

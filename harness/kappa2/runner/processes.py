@@ -33,7 +33,7 @@ def context() -> Any:
     chosen = type(_base)()
     chosen.Process = Process
     if sys.platform != "win32":
-        chosen.set_forkserver_preload(["kappa2.runner.worker"])
+        chosen.set_forkserver_preload(["kappa2.runner.preload"])
     return chosen
 
 
@@ -60,7 +60,7 @@ def bind_to_parent() -> None:
 
 def kill_worker(pid: int) -> None:
     """With everything that its solvers started."""
-    with suppress(ProcessLookupError, PermissionError):
+    with suppress(OSError):  # it has ended already
         if sys.platform == "win32":
             os.kill(pid, signal.SIGTERM)
         else:

@@ -16,14 +16,12 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from kappa2.judge import Outcome
-from kappa2.metrics import models
 from kappa2.record import CaseResult, Failure
-from kappa2.registry import built_in_solvers, get_solvers
+from kappa2.registry import get_solvers
 from kappa2.runner.grade import TRACED_ENTRIES, grade_batch
 from kappa2.runner.processes import bind_to_parent
 from kappa2.solvers import Solver
 from kappa2_problems.errors import InputError
-from kappa2_problems.families.cases import families
 from kappa2_problems.model import Case
 
 THREAD_VARIABLES = (
@@ -35,9 +33,6 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
 )
 STARTED, PROCESS, CASE, SOLVER, SLOT_SIZE = range(5)  # a task's slot on the board; STARTED is 0 between solves
-
-# Filled on import, which the fork server does once for all workers.
-models(), families(), built_in_solvers()
 
 
 @dataclass(frozen=True)
@@ -60,9 +55,7 @@ class _Worker:
 _worker = _Worker()
 
 
-def start(
-    board: Any, specs: bytes, route: str, environment: dict[str, str], folder: str, traced_entries: int = TRACED_ENTRIES
-) -> None:
+def start(board: Any, specs: bytes, route: str, environment: dict[str, str], folder: str, traced_entries: int) -> None:
     _worker.board, _worker.specs, _worker.route = board, specs, route
     _worker.traced_entries = traced_entries
     # The fork server's environment dates from the first run of its parent process.

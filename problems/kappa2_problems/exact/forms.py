@@ -37,9 +37,9 @@ class Factor:
         lengths = np.array(list(map(int.bit_length, self._mantissas)))
         # In units of 2**top, the entries are below 1/2, for rows that are too.
         self.top = int(max((lengths + self._exponents)[lengths > 0].tolist(), default=0)) + 1
-        sizes = arb_mat(1, p, [arb((1, power)) for power in powers.tolist()])
-        spread = sizes * (balls - middle)
-        spread = (2 * spread * sizes.transpose() if quadratic else spread)[0, 0]
+        halves = arb_mat(1, p, np.ldexp(0.5, powers).tolist())  # of the sizes, which may be past the largest float
+        spread = halves * (balls - middle)
+        spread = (8 * spread * halves.transpose() if quadratic else 2 * spread)[0, 0]
         self.radius = float(spread.rad() * arb((1, -self.top))) if spread.is_finite() else inf
 
     def times(self, X: Array, wanted_bits: int) -> Triples:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from math import gcd, lcm
 from typing import Any
 
@@ -44,7 +45,7 @@ class Exact:
     def __getitem__(self, index: Any) -> "Exact":
         return Exact(self.ints[index], self.unit)
 
-    @property
+    @cached_property
     def flint_unit(self) -> Any:
         return fmpq(self.unit.numerator, self.unit.denominator)
 

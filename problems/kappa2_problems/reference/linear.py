@@ -132,9 +132,9 @@ class LinearReference(NormalEquations):
 
     @cached_property
     def inverse_diagonal(self) -> Array:
-        def diagonal(matrix: Any) -> list[Any]:
-            inverse, unit = self.inverse(matrix), self.gram.flint_unit
-            return [inverse[j, j] / unit for j in range(self.columns)]
+        def diagonal(matrix: Any) -> Any:
+            inverse = self.inverse(matrix)
+            return (matrix([[inverse[j, j] for j in range(self.columns)]]) * (1 / self.gram.flint_unit)).entries()
 
         return objects(prove(diagonal))
 

@@ -135,7 +135,7 @@ class Statistics:
         else:
             squares = objects(arb(G[j, j] * G[c, c] - G[j, c] ** 2) / G[c, c] for j in range(fit.columns))
             squares[c] = UNDEFINED
-        return np.asarray(squares * fit.inverse_diagonal * fit.gram.flint_unit)
+        return np.asarray(squares * fit.inverse_diagonal * arb(fit.gram.flint_unit))
 
     # The analysis of variance
 
