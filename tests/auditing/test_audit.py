@@ -208,3 +208,9 @@ def test_the_command(tmp_path):
     refused = kappa2_command(*arguments, "--link", "logti", cwd=tmp_path)
     assert (refused.returncode, refused.stdout, "Did you mean 'logit'?" in refused.stderr) == (2, "", True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_term_that_explains_nothing_has_a_p_value_of_one():
+    data = {"x": [-1.0, 1, -1, 1], "y": [1.0, 1, 4, 4]}
+    (row,) = (row for row in kappa2.audit(data, "y ~ x", solvers=[]).to_dict()["anova"] if "x" in row.values())
+    assert float(row["p"]) == 1

@@ -134,7 +134,7 @@ def _tail(f: Mpf, df_model: int, df_resid: int | None) -> Mpf:
     value = rational(fraction(f)) * df_model
     if df_resid is None:
         return _settled(lambda: arb(value / 2).gamma_upper(arb(df_model) / 2, regularized=1))
-    return _settled(lambda: upper_tail(df_resid / (df_resid + value), df_model, df_resid))
+    return _settled(lambda: upper_tail(value / df_resid, df_model, df_resid))
 
 
 def _settled(formula: Callable[[], Any]) -> Mpf:

@@ -50,7 +50,7 @@ class Factor:
         bits = (54 - (p * most).bit_length()) // 2
         # In units of β**-depth, a term loses under 1 to the tails of x and of the factor. For each slice of x,
         # it loses under 1/2 to the levels left out, and 1/2 to rounding in the last one.
-        lost = (p * p if self._quadratic else p) * (most + 1)
+        lost = len(self._rows) * (most + 1)
         depth = max(ceil((wanted_bits + lost.bit_length()) / bits), 2)
         stacked = cache(partial(_stacked, self._slices(bits, depth), bits))
         step = min(max(CHUNK_ENTRIES // p, 64), n)

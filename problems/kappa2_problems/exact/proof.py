@@ -13,7 +13,7 @@ from kappa2_problems.model import Array
 
 RETURNED_BITS = 112  # 33 digits
 PROVEN_BITS = RETURNED_BITS + 8
-FIRST_PRECISION = 320  # enough for the normal equations up to κ of about 1e25
+FIRST_PRECISION = 384  # enough for the coefficients up to κ of about 1e30, and for every statistic up to 1e15
 LAST_PRECISION = 64 * FIRST_PRECISION
 BITS_PER_COLUMN = 5
 LIKE_SIZES = 32  # bits between the norms of two columns

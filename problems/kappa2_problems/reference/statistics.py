@@ -43,13 +43,17 @@ def ratio(top: Ball, bottom: Ball) -> Ball:
     return top / bottom
 
 
-def upper_tail(share: Any, df_model: Any, df_resid: Any, bits: int = PROVEN_BITS) -> Ball:
-    """P(F > f), from the share of the residual in the sum of squares: df_resid / (df_resid + df_model f).
+def upper_tail(odds: Any, df_model: Any, df_resid: Any, bits: int = PROVEN_BITS) -> Ball:
+    """P(F > f), from the explained over the residual sum of squares: odds = df_model f / df_resid.
 
-    It is the incomplete beta function I(x; a, b) = xᵃ (1 − x)ᵇ ₂F₁(a + b, 1; a + 1; x) / (a B(a, b)).
+    With x = 1 / (1 + odds), it is the incomplete beta function
+    I(x; a, b) = xᵃ (1 − x)ᵇ ₂F₁(a + b, 1; a + 1; x) / (a B(a, b)).
     """
-    share, rest = arb(share), arb(1 - share)
-    if not (share > 0 and rest > 0):  # too few bits; flint would search long for a finite ball
+    if odds == 0:
+        return arb(1)
+    share = 1 / (1 + arb(odds))
+    rest = share * odds
+    if not rest > 0:  # too few bits; flint would search long for a finite ball
         return UNDEFINED
     for working in (bits + TAIL_BITS, ctx.prec):
         with precision(working):
@@ -119,8 +123,8 @@ class Statistics:
         def formula(matrix: Any) -> list[Ball]:
             coef, inverse = fit.solution(matrix), fit.inverse(matrix)
             rss = fit.residual_squares(matrix) * self._factor / fit.gram.flint_unit
-            shares = (rss / (rss + coef[j, 0] * coef[j, 0] / inverse[j, j]) for j in left)
-            return [upper_tail(share, 1, self._df, self._tail_bits) for share in shares]
+            odds = (coef[j, 0] * coef[j, 0] / (rss * inverse[j, j]) for j in left)
+            return [upper_tail(each, 1, self._df, self._tail_bits) for each in odds]
 
         tails[left] = prove(formula, self._tail_bits) if left else []
         return tails
@@ -168,7 +172,7 @@ class Statistics:
         evident = arb(1) if self.f < 0 else _evident_tail(self.f)
         if evident is not None:
             return evident
-        return self._proven(lambda rss: upper_tail(rss / self._total, self.df_model, self._df))
+        return self._proven(lambda rss: upper_tail((self._total - rss) / rss, self.df_model, self._df))
 
     @statistic
     def r2(self) -> Ball:
