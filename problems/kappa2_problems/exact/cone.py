@@ -1,5 +1,8 @@
 """Cones of integer vectors, by Lawson and Hanson's non-negative least squares in exact rationals."""
 
+import warnings
+from contextlib import suppress
+from functools import cached_property
 from math import gcd
 from typing import Any
 
@@ -7,7 +10,10 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from kappa2_problems.exact.integers import Exact, from_flint, to_flint
+from kappa2_problems.exact.rank import independent_columns
 from kappa2_problems.model import Array
+
+LEAST_GUESSED = 8  # in fewer dimensions the exact steps are as fast as a guess in floats
 
 
 def balanced_integers(X: Array) -> Array:
@@ -34,32 +40,69 @@ def null_space(A: Array) -> Array:
     return N
 
 
-def shortest_sum(A: Array, b: Array) -> tuple[Array, dict[int, Any]]:
-    """The shortest d = b + Σ μᵢaᵢ with μ ≥ 0, as integers up to a positive factor, and the μᵢ that are not 0.
+class Cone:
+    """The sums Σ μᵢaᵢ with μ ≥ 0, of the rows of an integer matrix."""
 
-    Every row has aᵢ·d ≥ 0. So either d = 0 and −b lies in the cone of the rows, or d is a direction
-    that shows why not.
-    """
-    rows, d = to_flint(A), b
-    mu: dict[int, Any] = {}
-    while d.any():
-        slopes = (rows * to_flint(d[:, None])).entries()
-        steepest = min(range(len(slopes)), key=slopes.__getitem__, default=None)
-        if steepest is None or slopes[steepest] >= 0:
-            break
-        mu = _settle(A, b, mu | {steepest: fmpq(0)})
-        used = fmpq_mat(1, len(mu), list(mu.values())) * to_flint(A[list(mu)])
-        d = primitive(from_flint((used + to_flint(b[None, :])).numer_denom()[0])[0])
-    return d, mu
+    def __init__(self, A: Array) -> None:
+        self.A, self.rows = A, to_flint(A)
+
+    def shortest_sum(self, b: Array) -> tuple[Array, dict[int, Any]]:
+        """The shortest d = b + Σ μᵢaᵢ, as integers up to a positive factor, and the μᵢ that are not 0.
+
+        Every row has aᵢ·d ≥ 0. So either d = 0 and −b lies in the cone, or d is a direction that shows why not.
+        """
+        mu = self._guess(b)
+        while True:
+            used = fmpq_mat(1, len(mu), list(mu.values())) * to_flint(self.A[list(mu)])
+            d = primitive(from_flint((used + to_flint(b[None, :])).numer_denom()[0])[0])
+            slopes = (self.rows * to_flint(d[:, None])).entries()
+            steepest = min(range(len(slopes)), key=slopes.__getitem__, default=None)
+            if steepest is None or slopes[steepest] >= 0:
+                return d, mu
+            mu = self._settle(b, mu | {steepest: fmpq(0)})
+
+    def _guess(self, b: Array) -> dict[int, Any]:
+        """The exact minimum over some of the rows that floats would use. Nothing rests on the choice but speed."""
+        chosen: list[int] = []
+        if min(self.A.shape) >= LEAST_GUESSED and b.any():
+            chosen = rough_support(self._floats.T, -_scaled(b[None, :])[0])
+            used = self.A[chosen]
+            chosen = [chosen[i] for i in independent_columns(product(used, used.T), len(b))]
+        while min((mu := self._minimum(b, chosen)).values(), default=1) <= 0:
+            chosen = [i for i in chosen if mu[i] > 0]
+        return mu
+
+    @cached_property
+    def _floats(self) -> Array:
+        return _scaled(self.A)
+
+    def _minimum(self, b: Array, chosen: list[int]) -> dict[int, Any]:
+        """Over independent rows, with μ of either sign."""
+        used, right = to_flint(self.A[chosen]), -to_flint(b[:, None])
+        square = len(chosen) == len(b)  # then the normal equations would only double the length of the integers
+        best = used.transpose().solve(right) if square else (used * used.transpose()).solve(used * right)
+        return dict(zip(chosen, best.entries(), strict=True))
+
+    def _settle(self, b: Array, mu: dict[int, Any]) -> dict[int, Any]:
+        """Move μ toward the unconstrained minimum over its rows, and let go of those that reach zero."""
+        while True:
+            best = self._minimum(b, list(mu))
+            steps = [mu[i] / (mu[i] - best[i]) for i in mu if best[i] <= 0]
+            if not steps:
+                return best
+            step = min(steps)
+            mu = {i: moved for i in mu if (moved := mu[i] + step * (best[i] - mu[i])) > 0}
 
 
-def _settle(A: Array, b: Array, mu: dict[int, Any]) -> dict[int, Any]:
-    """Move μ toward the unconstrained minimum over its rows, and let go of those that reach zero."""
-    while True:
-        used = to_flint(A[list(mu)])
-        best = dict(zip(mu, (used * used.transpose()).solve(-used * to_flint(b[:, None])).entries(), strict=True))
-        steps = [mu[i] / (mu[i] - best[i]) for i in mu if best[i] <= 0]
-        if not steps:
-            return best
-        step = min(steps)
-        mu = {i: moved for i in mu if (moved := mu[i] + step * (best[i] - mu[i])) > 0}
+def rough_support(A: Array, b: Array) -> list[int]:
+    """The columns that non-negative least squares uses in floats, or none if it fails. It is only a guess."""
+    from scipy.optimize import nnls  # slow to import
+
+    with suppress(RuntimeError, ValueError), warnings.catch_warnings(action="ignore"):
+        return np.flatnonzero(nnls(A, b, maxiter=20 * len(b))[0]).tolist()
+    return []
+
+
+def _scaled(A: Array) -> Array:
+    """Each row over its largest entry, in floats."""
+    return np.asarray(A / np.maximum(np.abs(A).max(axis=1, keepdims=True), 1), dtype=np.float64)

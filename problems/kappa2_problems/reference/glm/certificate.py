@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mat
 
 from kappa2_problems.exact.integers import to_flint
 from kappa2_problems.model import Array
@@ -36,5 +37,5 @@ def settles(A: Array, c: Array, direction: Array, multipliers: dict[int, Any]) -
     """Whether the multipliers show that c lies in the cone of A's rows or, if not zero, the direction that not."""
     if direction.any():
         return bool((A @ direction >= 0).all() and c @ direction < 0)
-    combined = [sum(mu * A[i, j] for i, mu in multipliers.items()) for j in range(len(c))]
-    return all(mu >= 0 for mu in multipliers.values()) and combined == list(c)
+    combined = fmpq_mat(1, len(multipliers), list(multipliers.values())) * to_flint(A[list(multipliers)])
+    return all(mu >= 0 for mu in multipliers.values()) and combined.entries() == list(c)

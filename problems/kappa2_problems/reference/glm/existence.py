@@ -1,10 +1,11 @@
 """Which rows are fitted only in the limit, and what that does to each coefficient. All of it is exact."""
 
+from functools import cache
 from math import inf, lcm, nan
 
 import numpy as np
 
-from kappa2_problems.exact.cone import balanced_integers, null_space, primitive, product, shortest_sum
+from kappa2_problems.exact.cone import Cone, balanced_integers, null_space, primitive, product
 from kappa2_problems.exact.data import fraction
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.certificate import Certificate, holds, settles
@@ -21,7 +22,7 @@ def separation(X: Array, sides: Array) -> Certificate:
     boundary, direction = np.zeros(len(X), dtype=bool), np.zeros(N.shape[1], dtype=object)
     while True:
         free = np.flatnonzero(~boundary & (sides != 0))
-        d, extra = shortest_sum(A[free], A[free].sum(axis=0))
+        d, extra = Cone(A[free]).shortest_sum(A[free].sum(axis=0))
         if not d.any():
             break
         # Enough of the old direction that the new one cannot undo it.
@@ -47,6 +48,19 @@ def limits(X: Array, sides: Array, certificate: Certificate) -> list[float]:
     boundary = certificate.boundary
     N = null_space(X[~boundary])
     A = product(X[boundary] * sides[boundary, None], N)
+    cone = Cone(A)
+    refuting: list[Array] = []  # a direction that refutes one sign often refutes many
+
+    @cache
+    def in_cone(*entries: int) -> bool:
+        c = np.array(entries, dtype=object)
+        known = next((d for d in refuting if c @ d < 0), None)
+        d, multipliers = cone.shortest_sum(-c) if known is None else (known, {})
+        if not settles(A, c, d, multipliers):
+            raise ArithmeticError("the certificate of a sign does not hold")
+        if known is None and d.any():
+            refuting.append(d)
+        return not d.any()
 
     def limit(c: Array, along: int) -> float:
         if not c.any():
@@ -54,10 +68,7 @@ def limits(X: Array, sides: Array, certificate: Certificate) -> list[float]:
         if not along:  # one path leaves it where it is
             return nan
         sign = 1 if along > 0 else -1
-        d, multipliers = shortest_sum(A, -sign * c)
-        if not settles(A, sign * c, d, multipliers):
-            raise ArithmeticError("the certificate of a sign does not hold")
-        return nan if d.any() else sign * inf
+        return sign * inf if in_cone(*primitive(sign * c)) else nan
 
     return [limit(c, along) for c, along in zip(N, certificate.direction, strict=True)]
 
