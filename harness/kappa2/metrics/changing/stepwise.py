@@ -6,6 +6,7 @@ most the sum of theirs, and two candidates that are within their errors of each 
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from math import sqrt
 
 import numpy as np
@@ -19,7 +20,7 @@ from kappa2.solvers import Solver
 from kappa2_problems.exact.settings import selection
 from kappa2_problems.model import Array, Problem
 from kappa2_problems.reference.linear import LinearReference
-from kappa2_problems.reference.stepwise import rss_changes, stepwise_reference
+from kappa2_problems.reference.stepwise import stepwise_reference
 from kappa2_problems.reference.updating import Checkpoint
 
 Columns = frozenset[int]
@@ -35,7 +36,8 @@ class StepwiseTruth:
         self.attainable = Terms.attainable(self.n, self.p, X.dtype)
         self._states: dict[Columns, State] = {}
         self._distances: dict[Columns, dict[int, float]] = {}
-        self.exact_path = self._path(stepwise_reference(X, y, needs["direction"], steps).chosen)
+        self.exact = stepwise_reference(X, y, needs["direction"], steps)
+        self.exact_path = self._path(self.exact.chosen)
         self.bound = self._state(self.exact_path[-1]).bound
 
     @cached_property
@@ -52,11 +54,13 @@ class StepwiseTruth:
             self._states[columns] = State(self.problem, point, self.route)
         return self._states[columns]
 
-    def _candidates(self, columns: Columns) -> dict[int, float]:
-        """The root of the change in RSS for each column that may move."""
-        if columns not in self._distances:
-            changes = rss_changes(self.whole.gram, columns, self.forward)
-            self._distances[columns] = {j: sqrt(float(change)) for j, change in changes.items()}
+    def _candidates(self, path: list[Columns]) -> dict[int, float]:
+        """The root of the change in RSS for each column that may move next."""
+        if (columns := path[-1]) not in self._distances:
+            tableau = self.exact.first
+            for before, after in pairwise(path):
+                tableau = tableau.after(*before ^ after)
+            self._distances[columns] = {j: sqrt(float(change)) for j, change in tableau.rss_changes.items()}
         return self._distances[columns]
 
     def _gain(self, kind: str, path: list[Columns]) -> Gain:
@@ -104,11 +108,12 @@ class StepwiseTruth:
         if not np.isin(chosen, np.arange(self.p)).all():
             return False
         listed = chosen.astype(int).tolist()
-        return all(j in self._candidates(columns) for j, columns in zip(listed, self._path(listed), strict=False))
+        path = self._path(listed)
+        return all(j in self._candidates(path[: at + 1]) for at, j in enumerate(listed))
 
     def _choice(self, terms: Terms, path: list[Columns], column: int) -> Score:
         """How much better the best column is, in the root of its change over ‖y‖."""
-        candidates, size = self._candidates(path[-1]), self.extent.y_norm or 1.0
+        candidates, size = self._candidates(path), self.extent.y_norm or 1.0
         best = (max if self.forward else min)(candidates, key=candidates.__getitem__)
         bound, allowed = (sum(self._blur(each, path, j) for j in (column, best)) for each in (self.attainable, terms))
         score = scored("chosen", abs(candidates[best] - candidates[column]) / size, bound / size, allowed / size)
@@ -116,7 +121,7 @@ class StepwiseTruth:
         return score._replace(reason=wrong) if score.error > score.allowed else score
 
     def _change(self, terms: Terms, path: list[Columns], column: int, reported: float) -> Score:
-        root = self._candidates(path[-1])[column]
+        root = self._candidates(path)[column]
         size = max(root, roundoff(self.problem.X.dtype) * self.extent.y_norm) ** 2 or 1.0
         blurs = (self._blur(each, path, column) for each in (self.attainable, terms))
         bound, allowed = (blur * (2 * root + blur) / size for blur in blurs)
