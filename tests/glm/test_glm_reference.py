@@ -22,8 +22,9 @@ from kappa2_problems.families.glm.regular import MODEL
 from kappa2_problems.reference.glm import NoReferenceError, glm_reference, newton
 from kappa2_problems.reference.glm.certificate import holds
 from kappa2_problems.reference.glm.crosscheck import highs_boundary_rows, plain_maximum
+from kappa2_problems.reference.glm.design import balls, matrix
 from kappa2_problems.reference.glm.existence import separation
-from kappa2_problems.reference.glm.likelihood import BallLikelihood, balls, matrix
+from kappa2_problems.reference.glm.likelihood import BallLikelihood
 
 INF = float("inf")
 WIDE = mp.clone()

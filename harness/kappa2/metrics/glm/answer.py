@@ -17,9 +17,10 @@ from kappa2_problems.exact.proof import FIRST_PRECISION, precision
 from kappa2_problems.model import Array
 from kappa2_problems.reference.conditioning import Conditioning, conditioning, root_norm
 from kappa2_problems.reference.glm import GlmReference
+from kappa2_problems.reference.glm.design import balls
 from kappa2_problems.reference.glm.finite import exact_vector
 from kappa2_problems.reference.glm.firth import FirthLikelihood
-from kappa2_problems.reference.glm.likelihood import BallLikelihood, balls
+from kappa2_problems.reference.glm.likelihood import BallLikelihood
 from kappa2_problems.reference.linear import LinearReference
 
 NUDGE = 2.0**-40  # of η, for a derivative by differences

@@ -17,9 +17,10 @@ from kappa2_problems.exact.glm_data import LINKS, GlmData
 from kappa2_problems.exact.proof import PROVEN_BITS, Mpf, precision, to_mpf
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.curves import CURVES
+from kappa2_problems.reference.glm.design import balls
 from kappa2_problems.reference.glm.existence import positive_point
 from kappa2_problems.reference.glm.firth import FirthLikelihood, shrunken
-from kappa2_problems.reference.glm.likelihood import BallLikelihood, balls, open_rows
+from kappa2_problems.reference.glm.likelihood import BallLikelihood, open_rows
 from kappa2_problems.reference.glm.newton import (
     PRECISIONS,
     Start,
@@ -182,7 +183,7 @@ class _Reader:
         """
         data = self.data
         columns = [*data.X.T, data.weights, np.append(data.y, 1), np.append(data.offset, 1)]
-        width = max(int(np.abs(balanced_integers(exact_vector(c)[:, None])).max()).bit_length() for c in columns)
+        width = max(int(np.abs(balanced_integers(c[:, None])).max()).bit_length() for c in columns)
         pulls = [] if self.likelihood.link.valid_sign else self.likelihood.link.information(self.eta)
         logs = [float(pull.abs_upper().log_base(2)) for pull in pulls]
         return 2 * width + int(min(LIGHTEST_BITS, max(logs, default=0) - min(logs, default=0)))

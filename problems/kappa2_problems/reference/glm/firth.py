@@ -11,7 +11,8 @@ import numpy as np
 
 from kappa2_problems.exact.glm_data import GlmData
 from kappa2_problems.model import Array
-from kappa2_problems.reference.glm.likelihood import BallLikelihood, matrix, vector
+from kappa2_problems.reference.glm.design import matrix, vector
+from kappa2_problems.reference.glm.likelihood import BallLikelihood
 
 # Firth's estimate adds half of each row's leverage to its successes and failures. Fits with these
 # constants in the leverage's place run from strong shrinkage to nearly none.
@@ -29,7 +30,7 @@ class FirthLikelihood(BallLikelihood):
 
     def _variances(self, inverse: Any) -> Array:
         """xᵢᵀ I⁻¹ xᵢ."""
-        return np.asarray((vector(self._X * inverse).reshape(self.X.shape) * self.X).sum(axis=1))
+        return np.asarray((vector(matrix(self.X) * inverse).reshape(self.X.shape) * self.X).sum(axis=1))
 
     def penalty(self, eta: Array) -> Any:
         return self.gram(self.information(eta)).det().log() / 2

@@ -1,33 +1,14 @@
 """The log-likelihood of a whole data set and its derivatives, in floats or in balls."""
 
-from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, fmpq
 
 from kappa2_problems.exact.glm_data import GlmData
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.curves import CURVES, WALL
-
-_from_float = np.frompyfunc(arb, 1, 1)
-
-
-def balls(values: Array) -> Array:
-    """Floats exactly, and Fractions at the current precision."""
-    if values.dtype != object:
-        return np.asarray(_from_float(values))
-    exact = (fmpq(v.numerator, v.denominator) if isinstance(v, Fraction) else v for v in values.flat)
-    return np.array([arb(value) for value in exact]).reshape(values.shape)
-
-
-def matrix(values: Array) -> Any:
-    """An array of balls as an arb_mat; a vector becomes a column."""
-    return arb_mat(len(values), values.shape[1] if values.ndim == 2 else 1, values.ravel().tolist())
-
-
-def vector(entries: Any) -> Array:
-    return np.fromiter(entries.entries(), dtype=object)
+from kappa2_problems.reference.glm.design import BallDesign, balls
 
 
 def open_rows(data: GlmData) -> Array:
@@ -45,7 +26,7 @@ class Likelihood:
 
     def __init__(self, data: GlmData) -> None:
         self.data, self.link = data, CURVES[data.family, data.link]
-        self.X, self.y, self.weights = map(self.convert, (data.X, data.y, data.weights))
+        self.y, self.weights = self.convert(data.y), self.convert(data.weights)
         self.offset = self.convert(data.offset) if data.offset.any() else None
         binomial = data.family == "binomial"
         first, second = np.flatnonzero(data.y != 0), np.flatnonzero((data.y != 1) | (not binomial))
@@ -56,6 +37,10 @@ class Likelihood:
         if data.link != "sqrt" and (walled := np.flatnonzero(open_rows(data))).size:  # −η² is a parabola already
             stiffness = self.weights[walled] / self.convert(data.y.max(keepdims=True) + (not data.y.any()))
             self.parts.append((walled, stiffness, WALL.mirrored() if binomial else WALL))
+
+    @cached_property
+    def X(self) -> Array:
+        return self.convert(self.data.X)
 
     def convert(self, values: Array) -> Array:
         return values.astype(np.float64, copy=False)
@@ -89,6 +74,10 @@ class Likelihood:
         """Minus the Hessian."""
         return self.gram(self.by_row("bend", self.predictor(beta)))
 
+    def ascent_metric(self, beta: Array) -> Any:
+        """A positive definite matrix for Newton's step."""
+        return self.curvature(beta)
+
     def information(self, eta: Array) -> Array:
         return np.asarray(self.weights * self.link.information(eta))
 
@@ -98,24 +87,19 @@ class BallLikelihood(Likelihood):
 
     def __init__(self, data: GlmData) -> None:
         super().__init__(data)
-        self._X = matrix(self.X)
-        self._Xt = self._X.transpose()
+        self.design = BallDesign(data.X)
 
     def convert(self, values: Array) -> Array:
         return balls(values)
 
     def times(self, beta: Array) -> Array:
-        return vector(self._X * matrix(beta))
+        return self.design.times(beta)
 
     def transposed_times(self, v: Array) -> Array:
-        return vector(self._Xt * matrix(v))
+        return self.design.transposed_times(v)
 
     def gram(self, weights: Array) -> Any:
-        return self._Xt * matrix(self.X * weights[:, None])
-
-    def ascent_metric(self, beta: Array) -> Any:
-        """A positive definite matrix for Newton's step."""
-        return self.curvature(beta)
+        return self.design.gram(weights)
 
     def is_maximum(self, curvature: Any) -> bool:
         """Whether a stationary point with this nonsingular curvature is a maximum."""

@@ -17,7 +17,8 @@ from kappa2_problems.exact.glm_data import POWER_LINKS, GlmData
 from kappa2_problems.exact.proof import precision
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.curves import CURVES
-from kappa2_problems.reference.glm.likelihood import BallLikelihood, Likelihood, balls, matrix, vector
+from kappa2_problems.reference.glm.design import balls, matrix, vector
+from kappa2_problems.reference.glm.likelihood import BallLikelihood, Likelihood
 
 PRECISIONS = (256, 512, 1024, 2048, 4096, 8192)
 MAX_STEPS = 100  # at one precision
