@@ -33,7 +33,8 @@ def product(A: Array, B: Array) -> Array:
 
 def null_space(A: Array) -> Array:
     """Integer columns that span the solutions of Ad = 0."""
-    basis, nullity = to_flint(product(A.T, A)).nullspace()
+    rows = to_flint(A)
+    basis, nullity = (rows.transpose() * rows).nullspace()
     N = from_flint(basis)[:, :nullity]
     for j in range(nullity):
         N[:, j] = primitive(N[:, j])

@@ -23,9 +23,8 @@ from kappa2_problems.model import Problem
 from kappa2_problems.reference.conditioning import conditioning
 from kappa2_problems.reference.glm import GlmReference, NoReferenceError, glm_reference
 from kappa2_problems.reference.glm.crosscheck import plain_maximum
-from kappa2_problems.reference.glm.finite import exact_vector, maximum
+from kappa2_problems.reference.glm.finite import exact_vector, firth_start, maximum
 from kappa2_problems.reference.glm.firth import FirthLikelihood
-from kappa2_problems.reference.glm.newton import Start
 from kappa2_problems.reference.linear import LinearReference
 
 MPMATH_DIGITS = 100  # 30 are left after κ² at κ = 1e35
@@ -118,7 +117,7 @@ class GlmTruth:
             return None
         with suppress(InputError):
             start = exact_vector(LinearReference.of(design.X, self.answer.inner.X @ attempt.coef).coef)
-            answer = Answer(replace(reference, inner=maximum(design, Start(start), FirthLikelihood)))
+            answer = Answer(replace(reference, inner=maximum(design, firth_start(design, start), FirthLikelihood)))
             other = Attempt(Promise(answer, attempt.promise.solver, self.margin), attempt.fit)
             return other if other.is_near else None
         return None

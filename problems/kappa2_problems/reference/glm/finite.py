@@ -19,10 +19,11 @@ from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.curves import CURVES
 from kappa2_problems.reference.glm.design import balls
 from kappa2_problems.reference.glm.existence import positive_point
-from kappa2_problems.reference.glm.firth import FirthLikelihood, shrunken
+from kappa2_problems.reference.glm.firth import FirthLikelihood, Penalised, shrunken
 from kappa2_problems.reference.glm.likelihood import BallLikelihood, open_rows
 from kappa2_problems.reference.glm.newton import (
     PRECISIONS,
+    SETTLED,
     Start,
     column_sizes,
     enclosures,
@@ -75,17 +76,26 @@ def firth_maximum(data: GlmData) -> Maximum:
     """The highest of the proven local maxima that several starting points lead to."""
     if not data.X.shape[1]:
         return maximum(data, None)
-    found = []
+    found: list[Maximum] = []
+    reached: list[Array] = []  # η at each maximum that floats have found and that is proven
     for easier in shrunken(data):
         with suppress(NoReferenceError):
-            start = easy_start(easier)
-            beta = exact_vector(maximum(easier, None).coef) if start is None else start.beta
-            found.append(maximum(data, Start(beta), FirthLikelihood))
+            easy = easy_start(easier)
+            start = firth_start(data, exact_vector(maximum(easier, None).coef) if easy is None else easy.beta)
+            eta = None if start.inverse is None else data.X.astype(np.float64) @ start.beta
+            if eta is None or not any(np.abs(eta - other).max() <= SETTLED for other in reached):
+                found.append(maximum(data, start, FirthLikelihood))
+                reached += [] if eta is None else [eta]
     if not found:
         raise _unproven()
     with precision(PRECISIONS[1]):
         objective = FirthLikelihood(data)
         return max(found, key=lambda each: objective.value(balls(exact_vector(each.coef))).mid())
+
+
+def firth_start(data: GlmData, beta: Array) -> Start:
+    """The local maximum of Firth's objective that floats reach from β, or else β."""
+    return float_newton(data, beta, Penalised) or Start(beta)
 
 
 def exact_vector(values: Any) -> Array:

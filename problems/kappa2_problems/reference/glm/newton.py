@@ -35,13 +35,13 @@ class Start:
     inverse: Array | None = None  # of the curvature, if floats have converged
 
 
-def float_newton(data: GlmData, beta: Array) -> Start | None:
+def float_newton(data: GlmData, beta: Array, kind: type[Likelihood] = Likelihood) -> Start | None:
     """The maximum in floats, if the problem is an easy one. Nothing rests on it but speed."""
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
-        likelihood, beta = Likelihood(data), beta.astype(np.float64)
+        likelihood, beta = kind(data), beta.astype(np.float64)
         value = likelihood.value(beta)
         for _ in range(FLOAT_STEPS):
-            H = likelihood.curvature(beta)
+            H = likelihood.ascent_metric(beta)
             scales = np.outer(*[H.diagonal() ** -0.5] * 2)
             if not np.isfinite(value + H * scales).all() or np.linalg.cond(H * scales) > FLOAT_KAPPA:
                 return None
