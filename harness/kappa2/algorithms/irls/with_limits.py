@@ -35,6 +35,7 @@ NEWTON = Variant(QR, cautious=False, loss=partial(Deviance, newton=True))
 def shortest_sum(A: Array, b: Array, tie: float) -> Array:
     """The direction of the shortest b + Σ μᵢaᵢ with μ ≥ 0, or zero (Lawson and Hanson). Rows have length 1."""
     used, mu, d = np.zeros(0, dtype=int), np.zeros(0), b
+    Q, R = np.eye(len(b)), np.zeros((len(b), 0))  # of the rows in use, as columns
     noise = len(b) * epsilon(A) * linalg.norm(b)
     for _ in range(100 * len(b)):  # about 2p rounds are usual; only rounding could make it cycle
         length = linalg.norm(d)
@@ -44,8 +45,8 @@ def shortest_sum(A: Array, b: Array, tie: float) -> Array:
         if slopes.min(initial=0) >= -tie:
             return np.asarray(d / length)
         used, mu = np.append(used, np.argmin(slopes)), np.append(mu, 0)
+        Q, R = linalg.qr_insert(Q, R, A[used[-1]], len(used) - 1, "col", check_finite=False)
         while True:
-            Q, R = linalg.qr(A[used].T)
             k = len(used)
             best = back_substitute(R[:k], -b @ Q[:, :k])
             if (best > 0).all():
@@ -55,6 +56,7 @@ def shortest_sum(A: Array, b: Array, tie: float) -> Array:
             used, mu = used[kept], np.maximum(mu + steps.min() * (best - mu), 0)[kept]
             if not len(used):
                 return np.zeros_like(b)
+            Q, R = linalg.qr_delete(Q, R, int(np.argmin(steps)), 1, "col", check_finite=False)
         # As a projection, d is orthogonal to the rows in use however short it is.
         mu, d = best, Q[:, k:] @ (b @ Q[:, k:])
     return np.zeros_like(b)
@@ -70,6 +72,21 @@ def _null_space(rows: Array, tie: float) -> Array:
 def _unit_rows(A: Array, floor: float) -> Array:
     lengths = np.linalg.norm(A, axis=1, keepdims=True)
     return np.asarray(A / np.where(lengths > floor, lengths, np.inf))
+
+
+def _limits(cone: Array, coefficients: Array, tie: float) -> Array:
+    """A coefficient goes to +∞ if every direction that takes all the boundary rows to their limits raises it."""
+    directions: list[Array] = []  # one that lowers a coefficient often lowers many
+
+    def rises(c: Array) -> bool:
+        if not any(-c @ d > CLEAR * tie for d in directions):
+            d = shortest_sum(cone, -c, tie)
+            if not -c @ d > CLEAR * tie:
+                return True
+            directions.append(d)
+        return False
+
+    return np.array([0 if not c.any() else np.inf if rises(c) else -np.inf if rises(-c) else np.nan for c in coefficients])
 
 
 def boundary_and_limits(X: Array, sides: Array) -> tuple[Array, Array, int]:
@@ -93,11 +110,7 @@ def boundary_and_limits(X: Array, sides: Array) -> tuple[Array, Array, int]:
     if not N.size:
         return np.zeros(n, dtype=bool), limits, p
     cone = _unit_rows(basis[boundary] * sides[boundary, None] @ N, 0)
-    # A coefficient goes to +∞ if every direction that takes all the boundary rows to their limits raises it.
-    for j, c in enumerate(_unit_rows(_unit_rows(back_substitute(R, np.eye(p)), 0) @ N, tie)):
-        if c.any():
-            inside = (sign for sign in (1, -1) if not -sign * c @ shortest_sum(cone, -sign * c, tie) > CLEAR * tie)
-            limits[j] = next(inside, np.nan) * np.inf
+    limits = _limits(cone, _unit_rows(_unit_rows(back_substitute(R, np.eye(p)), 0) @ N, tie), tie)
     return boundary, limits, p - N.shape[1]
 
 
