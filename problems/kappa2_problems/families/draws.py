@@ -59,7 +59,7 @@ def total(values: Array) -> Array:
         half = count // 2
         count -= half
         values[:half] += values[count : count + half]
-    return np.asarray(values[0])
+    return np.array(values[0])  # a view would keep all the partial sums alive
 
 
 def length(v: Array) -> float:
