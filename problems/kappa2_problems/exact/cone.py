@@ -34,7 +34,7 @@ def product(A: Array, B: Array) -> Array:
 def null_space(A: Array) -> Array:
     """Integer columns that span the solutions of Ad = 0."""
     rows = to_flint(A)
-    basis, nullity = (rows.transpose() * rows).nullspace()
+    basis, nullity = (rows if len(A) <= A.shape[1] else rows.transpose() * rows).nullspace()
     N = from_flint(basis)[:, :nullity]
     for j in range(nullity):
         N[:, j] = primitive(N[:, j])
@@ -56,17 +56,36 @@ class Cone:
         while True:
             used = fmpq_mat(1, len(mu), list(mu.values())) * to_flint(self.A[list(mu)])
             d = primitive(from_flint((used + to_flint(b[None, :])).numer_denom()[0])[0])
-            slopes = (self.rows * to_flint(d[:, None])).entries()
+            slopes = self._slopes(d)
             steepest = min(range(len(slopes)), key=slopes.__getitem__, default=None)
             if steepest is None or slopes[steepest] >= 0:
                 return d, mu
             mu = self._settle(b, mu | {steepest: fmpq(0)})
 
+    def strict_direction(self, *more: Array) -> Array | None:
+        """A d with aᵢ·d > 0 for every row, and for these others, if floats find one. None proves nothing.
+
+        It is the point of the rows' convex hull that is nearest to 0, rounded. Unlike a shortest sum, it
+        touches no row, so it needs no exact solve.
+        """
+        if min(self.A.shape) < LEAST_GUESSED:
+            return None
+        rows = np.vstack([self._floats, *(_scaled(row[None, :]) for row in more)])
+        system = np.vstack([rows.T, np.ones(len(rows))])
+        nearest = rough_weights(system, np.eye(len(system))[-1]) @ rows
+        if not (rows @ nearest > 0).all():
+            return None
+        d = Exact.of(nearest).ints
+        return d if min([*self._slopes(d), *(row @ d for row in more)]) > 0 else None
+
+    def _slopes(self, d: Array) -> list[Any]:
+        return list((self.rows * to_flint(d[:, None])).entries())
+
     def _guess(self, b: Array) -> dict[int, Any]:
         """The exact minimum over some of the rows that floats would use. Nothing rests on the choice but speed."""
         chosen: list[int] = []
         if min(self.A.shape) >= LEAST_GUESSED and b.any():
-            chosen = rough_support(self._floats.T, -_scaled(b[None, :])[0])
+            chosen = np.flatnonzero(rough_weights(self._floats.T, -_scaled(b[None, :])[0])).tolist()
             used = self.A[chosen]
             chosen = [chosen[i] for i in independent_columns(product(used, used.T), len(b))]
         while min((mu := self._minimum(b, chosen)).values(), default=1) <= 0:
@@ -95,13 +114,13 @@ class Cone:
             mu = {i: moved for i in mu if (moved := mu[i] + step * (best[i] - mu[i])) > 0}
 
 
-def rough_support(A: Array, b: Array) -> list[int]:
-    """The columns that non-negative least squares uses in floats, or none if it fails. It is only a guess."""
+def rough_weights(A: Array, b: Array) -> Array:
+    """Non-negative least squares in floats, or zeros if it fails. It is only a guess."""
     from scipy.optimize import nnls  # slow to import
 
     with suppress(RuntimeError, ValueError), warnings.catch_warnings(action="ignore"):
-        return np.flatnonzero(nnls(A, b, maxiter=20 * len(b))[0]).tolist()
-    return []
+        return np.asarray_chkfinite(nnls(A, b, maxiter=20 * len(b))[0])
+    return np.zeros(A.shape[1])
 
 
 def _scaled(A: Array) -> Array:

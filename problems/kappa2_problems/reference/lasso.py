@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from kappa2_problems.exact.cone import LEAST_GUESSED, rough_support
+from kappa2_problems.exact.cone import LEAST_GUESSED, rough_weights
 from kappa2_problems.exact.data import regression
 from kappa2_problems.exact.integers import Exact
 from kappa2_problems.exact.proof import Mpf
@@ -74,8 +74,8 @@ def _rough_signs(X: Array, y: Array, penalty: Rational) -> dict[int, int]:
             R = np.asarray(np.linalg.qr(np.column_stack([X, y]).astype(np.float64), mode="r"))
             columns, length = np.hstack([R[:, :p], -R[:, :p]]), np.linalg.norm(R[:, p])
             system = np.vstack([columns, (R[:, p] @ columns - float(penalty)) / length])
-            used = rough_support(system / np.abs(system).max(axis=0), np.eye(len(system))[-1])
-            return {j % p: 1 if j < p else -1 for j in used}
+            weights = rough_weights(system / np.abs(system).max(axis=0), np.eye(len(system))[-1])
+            return {j % p: 1 if j < p else -1 for j in np.flatnonzero(weights).tolist()}
     return {}
 
 

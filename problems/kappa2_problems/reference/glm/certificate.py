@@ -30,7 +30,7 @@ def holds(certificate: Certificate, X: Array, sides: Array) -> bool:
     if not (certificate.witness[free] > 0).all():
         return False
     pinned, total = X[sides == 0], certificate.witness[free] @ A[free]
-    return bool(to_flint(np.vstack([pinned, total])).rank() == to_flint(pinned).rank())
+    return not total.any() or bool(to_flint(np.vstack([pinned, total])).rank() == to_flint(pinned).rank())
 
 
 def settles(A: Array, c: Array, direction: Array, multipliers: dict[int, Any]) -> bool:

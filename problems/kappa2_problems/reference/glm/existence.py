@@ -22,7 +22,9 @@ def separation(X: Array, sides: Array) -> Certificate:
     boundary, direction = np.zeros(len(X), dtype=bool), np.zeros(N.shape[1], dtype=object)
     while True:
         free = np.flatnonzero(~boundary & (sides != 0))
-        d, extra = Cone(A[free]).shortest_sum(A[free].sum(axis=0))
+        cone = Cone(A[free])
+        strict = cone.strict_direction()
+        d, extra = cone.shortest_sum(A[free].sum(axis=0)) if strict is None else (strict, {})
         if not d.any():
             break
         # Enough of the old direction that the new one cannot undo it.
@@ -55,7 +57,8 @@ def limits(X: Array, sides: Array, certificate: Certificate) -> list[float]:
     def in_cone(*entries: int) -> bool:
         c = np.array(entries, dtype=object)
         known = next((d for d in refuting if c @ d < 0), None)
-        d, multipliers = cone.shortest_sum(-c) if known is None else (known, {})
+        found = cone.strict_direction(-c) if known is None else known
+        d, multipliers = cone.shortest_sum(-c) if found is None else (found, {})
         if not settles(A, c, d, multipliers):
             raise ArithmeticError("the certificate of a sign does not hold")
         if known is None and d.any():
