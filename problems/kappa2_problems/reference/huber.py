@@ -51,17 +51,19 @@ def huber_reference(X: Any, y: Any, threshold: Any = 1.345, scale: Any = 1) -> H
             hessian += matrix_of(whole.gram[:p, :p]) * OUTLIER_WEIGHT
         clipped = [side * cut if side else r for side, r in zip(sides, before, strict=True)]
         step = hessian.solve(A.transpose() * column(clipped))
-        after = (b - A * (coef + step)).entries()
-        if inliers.rank == p and all(s * r >= cut if s else abs(r) <= cut for s, r in zip(sides, after, strict=True)):
-            if rows_fit(X, y, np.array([abs(r) < cut for r in after])).rank < p:
+        # Times the common denominator, so that no residual has to be reduced to its lowest terms.
+        whole_coef, unit = (coef + step).numer_denom()
+        after, edge = (b * unit - A * whole_coef).entries(), cut * unit
+        if inliers.rank == p and all(s * r >= edge if s else abs(r) <= edge for s, r in zip(sides, after, strict=True)):
+            if rows_fit(X, y, np.array([abs(r) < edge for r in after])).rank < p:
                 break
-            outliers = [i for i, r in enumerate(after) if abs(r) > cut]
-            (objective,) = mpfs([huber_objective(after, cut)])
-            return HuberReference(mpfs((coef + step).entries()), objective, outliers, mpfs(after))
+            outliers = [i for i, r in enumerate(after) if abs(r) > edge]
+            objective, *residuals = mpfs([huber_objective(after, edge) / unit**2, *(r / unit for r in after)])
+            return HuberReference(mpfs((coef + step).entries()), objective, outliers, tuple(residuals))
         if not any(step.entries()):
             break
-        moves = [old - new for old, new in zip(before, after, strict=True)]
-        coef += _shortened(step * _best_length(before, moves, cut))
+        step = _shortened(step)
+        coef += _shortened(step * _best_length(before, (A * step).entries(), cut))
     raise InputError(
         "No unique Huber fit was found: the residuals within threshold × scale are too few to determine "
         "the coefficients. Use a larger scale."
