@@ -8,8 +8,8 @@ import numpy as np
 from kappa2_problems.exact.settings import DIRECTIONS, FIT, Step
 from kappa2_problems.families.draws import Draws, power_of_ten, response
 from kappa2_problems.families.family import Choice, Number, family, tall
-from kappa2_problems.families.graded import RESIDUAL
-from kappa2_problems.families.penalised import LOG10_KAPPA, geometric, limited
+from kappa2_problems.families.graded import LOG10_KAPPA, RESIDUAL
+from kappa2_problems.families.penalised import geometric, limited
 from kappa2_problems.model import Problem
 
 START = 4  # rows for each column that a stream starts with, and that a window holds

@@ -6,6 +6,7 @@ import numpy as np
 
 from kappa2_problems.families.draws import Draws, power_of_ten, response
 from kappa2_problems.families.family import Number, family, tall
+from kappa2_problems.families.graded import LOG10_KAPPA
 from kappa2_problems.model import Array, Problem
 
 NOISE = Number(0, 0, 1e6)
@@ -33,7 +34,7 @@ def hilbert(draws: Draws, n: int, p: int, noise: float) -> Problem:
     return Problem(X, response(draws, X, noise))
 
 
-@family("lauchli", lambda n, p: (p + 1, p), log10_kappa=Number(0, 0, 20), noise=NOISE)
+@family("lauchli", lambda n, p: (p + 1, p), log10_kappa=LOG10_KAPPA, noise=NOISE)
 def lauchli(draws: Draws, n: int, p: int, log10_kappa: float, noise: float) -> Problem:
     """A row of ones above εI, with ε = 10**-log10_kappa: XᵀX rounds to singular once ε² < u.
 

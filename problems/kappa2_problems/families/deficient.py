@@ -10,10 +10,9 @@ import numpy as np
 
 from kappa2_problems.families.draws import Draws, planted, response
 from kappa2_problems.families.family import Choice, Number, family, tall
-from kappa2_problems.families.graded import singular_values, with_spectrum
+from kappa2_problems.families.graded import LOG10_KAPPA, singular_values, with_spectrum
+from kappa2_problems.families.units import NOISE, design
 from kappa2_problems.model import Array, Problem
-
-NOISE = Number(0.1, 0, 1e6)
 
 
 def indicators(levels: Array, count: int) -> Array:
@@ -34,8 +33,7 @@ def levels(draws: Draws, n: int, count: int) -> Array:
 )
 def redundant(draws: Draws, n: int, p: int, column: str, count: int, noise: float) -> Problem:
     """An intercept and random columns, of which `count` (at most p − 2) are copies, zeros or constants."""
-    X = draws.normal(n, p)
-    X[:, 0] = 1
+    X = design(draws, n, p)
     source, *others = 1 + draws.permutation(p - 1)
     for j in others[:count]:
         X[:, j] = {"duplicate": X[:, source], "zero": 0, "constant": j / 10}[column]
@@ -94,7 +92,7 @@ def paired(draws: Draws, n: int, p: int, leagues: int, noise: float) -> Problem:
     return Problem(X, response(draws, X, noise))
 
 
-@family("wide", lambda n, p: (n, p) if n < p else (max(p // 2, 1), max(p, 2)), log10_kappa=Number(0, 0, 20))
+@family("wide", lambda n, p: (n, p) if n < p else (max(p // 2, 1), max(p, 2)), log10_kappa=LOG10_KAPPA)
 def wide(draws: Draws, n: int, p: int, log10_kappa: float) -> Problem:
     """Fewer rows than columns, with a chosen κ."""
     return with_spectrum(draws, n, p, singular_values("geometric", n, log10_kappa), planted(draws, n), 0)

@@ -8,6 +8,7 @@ from kappa2_problems.families.draws import Draws, length, planted, power_of_ten,
 from kappa2_problems.families.family import Choice, Number, family, tall
 from kappa2_problems.model import Array, Problem
 
+LOG10_KAPPA = Number(0, 0, 20)
 RESIDUAL = Number(0, 0, 1e6)  # ‖r‖ / ‖Xβ‖
 
 
@@ -38,7 +39,7 @@ def with_spectrum(draws: Draws, n: int, p: int, sigma: Array, along: Array, resi
 
 @family(
     "graded",
-    log10_kappa=Number(0, 0, 20),
+    log10_kappa=LOG10_KAPPA,
     residual=RESIDUAL,
     spectrum=Choice(("geometric", "arithmetic", "one-small", "one-large")),
     solution=Choice(("mixed", "large", "small")),
@@ -55,7 +56,7 @@ def graded(draws: Draws, n: int, p: int, log10_kappa: float, residual: float, sp
     return with_spectrum(draws, n, p, singular_values(spectrum, k, log10_kappa), along, residual)
 
 
-@family("collinear", tall(columns=2), log10_kappa=Number(0, 0, 20), noise=RESIDUAL)
+@family("collinear", tall(columns=2), log10_kappa=LOG10_KAPPA, noise=RESIDUAL)
 def collinear(draws: Draws, n: int, p: int, log10_kappa: float, noise: float) -> Problem:
     """Independent columns, but the last differs from the first by one part in 10**log10_kappa."""
     X = draws.normal(n, p)

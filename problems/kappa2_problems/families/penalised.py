@@ -8,7 +8,6 @@ from kappa2_problems.families.family import Choice, Number, Shaper, family, tall
 from kappa2_problems.families.graded import RESIDUAL, singular_values, with_spectrum
 from kappa2_problems.model import Problem
 
-LOG10_KAPPA = Number(0, 0, 20)
 HUBER_THRESHOLD = 1.345  # 95% efficient for normal errors
 
 

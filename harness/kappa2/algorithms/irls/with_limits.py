@@ -86,7 +86,9 @@ def _limits(cone: Array, coefficients: Array, tie: float) -> Array:
             directions.append(d)
         return False
 
-    return np.array([0 if not c.any() else np.inf if rises(c) else -np.inf if rises(-c) else np.nan for c in coefficients])
+    return np.array(
+        [0 if not c.any() else np.inf if rises(c) else -np.inf if rises(-c) else np.nan for c in coefficients]
+    )
 
 
 def boundary_and_limits(X: Array, sides: Array) -> tuple[Array, Array, int]:

@@ -13,7 +13,7 @@ from scipy import linalg, optimize
 from kappa2.metrics import allowance, roundoff
 from kappa2.metrics.glm.answer import Answer, floats
 from kappa2_problems.model import Array
-from kappa2_problems.reference.linear import LinearReference
+from kappa2_problems.reference.glm.finite import column_basis
 
 
 class Margin(NamedTuple):
@@ -69,7 +69,7 @@ def _moves(answer: Answer) -> tuple[Array, float]:
     """How the directions that leave the inner rows alone move each boundary row to its limit, and κ of the design."""
     reference, rows = answer.reference, len(answer.inner.y)
     X = np.vstack([answer.inner.X, answer.boundary.X])
-    Q, kappa = _orthonormal(X[:, LinearReference.of(X, np.zeros(len(X))).basis])
+    Q, kappa = _orthonormal(X[:, column_basis(X)])
     # They are the directions in which the boundary rows have all the length.
     N = linalg.svd(Q[rows:], full_matrices=False)[2][: reference.rank - len(reference.basis)].T
     A = Q[rows:] * answer.boundary.sides[:, None] @ N

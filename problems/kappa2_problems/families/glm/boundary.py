@@ -7,7 +7,7 @@ import numpy as np
 from kappa2_problems.exact.glm_data import glm_problem
 from kappa2_problems.families.draws import Draws, times
 from kappa2_problems.families.family import Choice, Number, family, tall
-from kappa2_problems.families.glm.regular import ROOMY, design, regular_problem
+from kappa2_problems.families.glm.regular import ROOMY, dyadic_design, regular_problem
 from kappa2_problems.model import Problem
 
 BITS_PER_DIGIT = 3.32
@@ -56,8 +56,8 @@ def zero_level(draws: Draws, n: int, p: int, model: str, shown: str) -> Problem:
     Its indicator is the last column, the first minus the last, or the last minus the second.
     """
     zeros = n // 8
-    rest = regular_problem(draws, np.rint(1024 * design(draws, n - zeros, p - 1)) / 1024, model)
-    X = np.vstack([rest.X, np.rint(1024 * design(draws, zeros, p - 1)) / 1024])
+    rest = regular_problem(draws, dyadic_design(draws, n - zeros, p - 1), model)
+    X = np.vstack([rest.X, dyadic_design(draws, zeros, p - 1)])
     level = (np.arange(n) >= n - zeros).astype(np.float64)
     last = {"column": level, "baseline": 1 - level, "combination": X[:, 1] + level}[shown]
     return glm_problem(np.column_stack([X, last]), np.append(rest.y, np.zeros(zeros)), rest.model, rest.offers["link"])

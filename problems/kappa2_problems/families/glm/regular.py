@@ -20,6 +20,11 @@ def design(draws: Draws, n: int, p: int) -> Array:
     return np.column_stack([np.ones(n), draws.normal(n, p - 1)])
 
 
+def dyadic_design(draws: Draws, n: int, p: int) -> Array:
+    """The same on a coarse grid, so that sums of its columns are exact."""
+    return np.asarray(np.rint(1024 * design(draws, n, p)) / 1024)
+
+
 def regular_problem(draws: Draws, X: Array, model: str, trials: int = 1, extras: str = "none") -> Problem:
     """A response whose estimate exists, and lies inside the parameter space.
 
@@ -99,7 +104,7 @@ def scale(draws: Draws, n: int, p: int, model: str, log10_scale: float) -> Probl
 @family("glm-aliased", ROOMY, model=MODEL, column=Choice(("duplicate", "combination", "zero")))
 def aliased(draws: Draws, n: int, p: int, model: str, column: str) -> Problem:
     """A benign GLM with a last column that depends exactly on the others."""
-    problem = regular_problem(draws, np.rint(1024 * design(draws, n, p - 1)) / 1024, model)
+    problem = regular_problem(draws, dyadic_design(draws, n, p - 1), model)
     X = problem.X
     last = {"duplicate": X[:, 1], "combination": 3 * X[:, 0] - X[:, 1], "zero": np.zeros(n)}[column]
     return replace(problem, X=np.column_stack([X, last]))

@@ -14,9 +14,8 @@ from kappa2_problems.exact.glm_data import GlmData, require_firth
 from kappa2_problems.exact.proof import Mpf
 from kappa2_problems.model import Array
 from kappa2_problems.reference.glm.existence import limits, separation
-from kappa2_problems.reference.glm.finite import Maximum, easy_start, firth_maximum, maximum
+from kappa2_problems.reference.glm.finite import Maximum, column_basis, easy_start, firth_maximum, maximum
 from kappa2_problems.reference.glm.finite import NoReferenceError as NoReferenceError
-from kappa2_problems.reference.linear import LinearReference
 
 # Each entry of X becomes a ball of about 200 bytes, and the exact cones take about p⁴ operations on big integers.
 MAX_ENTRIES = 5_000_000
@@ -92,7 +91,7 @@ def glm_reference(data: GlmData, firth: bool = False) -> GlmReference:
     data = deepcopy(data)
     rows = np.flatnonzero(data.weights > 0)
     used = data.rows(rows)
-    basis = _basis(used)
+    basis = column_basis(used.X)
     rank, sides = len(basis), used.sides * (not firth)
     inner = None
     if firth:
@@ -107,13 +106,9 @@ def glm_reference(data: GlmData, firth: bool = False) -> GlmReference:
     certificate = separation(X, sides)
     if inner is None:
         rest = used.rows(~certificate.boundary)
-        basis = _basis(rest)
+        basis = column_basis(rest.X)
         rest = rest.columns(basis)
         start = easy_start(rest) if basis and certificate.boundary.any() else None  # else it has failed already
         inner = maximum(rest, start) if len(rest.y) else Maximum((), (), mp.zero, mp.one)
     boundary = rows[certificate.boundary].tolist()
     return GlmReference(data, firth, rank, boundary, limits(X, sides, certificate), basis, inner)
-
-
-def _basis(data: GlmData) -> list[int]:
-    return LinearReference.of(data.X, np.zeros(len(data.y))).basis if len(data.y) else []

@@ -7,6 +7,7 @@ import numpy as np
 from flint import arb, arb_mat, fmpq
 
 from kappa2_problems.model import Array
+from kappa2_problems.reference.balls import objects
 
 BLOCK_COST = 50  # handling one more block takes about as long as this many entries
 
@@ -27,7 +28,7 @@ def matrix(values: Array) -> Any:
 
 
 def vector(entries: Any) -> Array:
-    return np.fromiter(entries.entries(), dtype=object)
+    return objects(entries.entries())
 
 
 def table(entries: Any) -> Array:

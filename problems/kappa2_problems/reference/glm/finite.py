@@ -64,11 +64,10 @@ def easy_start(data: GlmData) -> Start | None:
 def maximum(data: GlmData, start: Start | None, kind: type[BallLikelihood] = BallLikelihood) -> Maximum:
     if not data.X.shape[1]:
         return _first_proven(_without_columns(data))
-    if (edge := open_rows(data)).any() and data.link != "sqrt":
-        # The likelihood is linear in a direction that only open rows feel, so it is greatest at an end.
-        closed = data.X[~edge]
-        if not len(closed) or LinearReference.of(closed, np.zeros(len(closed))).rank < data.X.shape[1]:
-            raise _on_edge(data)
+    # The likelihood is linear in a direction that only open rows feel, so it is greatest at an end.
+    edge = open_rows(data)
+    if edge.any() and data.link != "sqrt" and len(column_basis(data.X[~edge])) < data.X.shape[1]:
+        raise _on_edge(data)
     return _first_proven(enclosures(data, start or _valid_start(data), kind))
 
 
@@ -96,6 +95,11 @@ def firth_maximum(data: GlmData) -> Maximum:
 def firth_start(data: GlmData, beta: Array) -> Start:
     """The local maximum of Firth's objective that floats reach from β, or else β."""
     return float_newton(data, beta, Penalised) or Start(beta)
+
+
+def column_basis(X: Array) -> list[int]:
+    """Independent columns that span the others. X may have no rows."""
+    return LinearReference.of(X, np.zeros(len(X))).basis if len(X) else []
 
 
 def exact_vector(values: Any) -> Array:
