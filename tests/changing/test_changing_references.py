@@ -12,11 +12,12 @@ import kappa2
 from helpers import agree, exact, fraction_fit, fractions, pseudo_inverse
 from kappa2 import InputError
 from kappa2_problems.families.cases import make_case
+from kappa2_problems.reference import lasso
 from kappa2_problems.reference.constrained import constrained_reference
 from kappa2_problems.reference.huber import huber_reference
 from kappa2_problems.reference.lasso import is_optimal, lasso_reference
 from kappa2_problems.reference.pcr import pcr_reference
-from kappa2_problems.reference.plain_penalised import plain_constrained, plain_pcr
+from kappa2_problems.reference.plain_penalised import plain_constrained, plain_lasso, plain_pcr
 from kappa2_problems.reference.ridge import ridge_reference
 from kappa2_problems.reference.stepwise import stepwise_reference
 from kappa2_problems.reference.updating import updating_reference
@@ -95,6 +96,25 @@ def test_the_lasso_is_the_best_of_all_sign_patterns(data, penalty):
     found, best = lasso_reference(*data, penalty), min(candidates, key=objective)
     assert agree([found.objective], [objective(best)])
     assert not found.unique or agree(found.coef, best)
+
+
+@pytest.mark.parametrize("shape", [(30, 10), (6, 12)])
+def test_a_guess_in_floats_changes_no_lasso(monkeypatch, shape):
+    X, y, needs = build("lasso", shape, log10_penalty=-2, log10_kappa=2)
+    found = lasso_reference(X, y, **needs)
+    signs = np.sign(np.array(found.coef, float))
+    assert agree(found.coef, plain_lasso(X, y, needs["penalty"], signs))
+    assert lasso._rough_signs(X, y, needs["penalty"]) == {j: signs[j] for j in found.active}
+    for guess in ({}, dict.fromkeys(range(shape[1]), 1), {j: -int(signs[j]) for j in found.active}):
+        monkeypatch.setattr(lasso, "_rough_signs", lambda *_, guess=guess: guess)
+        assert lasso_reference(X, y, **needs).coef == found.coef
+
+
+@pytest.mark.parametrize("power", [0, -1000, 1000])
+def test_a_lasso_that_floats_cannot_guess(power):
+    X = np.column_stack([np.eye(8), np.zeros(8)]) * 2.0**power
+    assert lasso_reference(X, np.arange(8.0) * 2.0**power, Fraction(2) ** (2 * power)).coef == (0, *range(7), 0)
+    assert lasso_reference(X, np.zeros(8), 0).coef == (0,) * 9
 
 
 def test_the_lassos_check_rejects_near_misses_and_uniqueness_is_not_assumed():

@@ -15,6 +15,7 @@ from scipy import optimize
 
 import kappa2
 from helpers import agree, shared
+from kappa2_problems.exact import cone
 from kappa2_problems.exact.cone import balanced_integers
 from kappa2_problems.exact.glm_data import data_of, glm_data
 from kappa2_problems.families.cases import make_case
@@ -22,8 +23,9 @@ from kappa2_problems.families.glm.regular import MODEL
 from kappa2_problems.reference.glm import NoReferenceError, glm_reference, newton
 from kappa2_problems.reference.glm.certificate import holds
 from kappa2_problems.reference.glm.crosscheck import highs_boundary_rows, plain_maximum
-from kappa2_problems.reference.glm.design import balls, matrix
+from kappa2_problems.reference.glm.design import balls, matrix, vector
 from kappa2_problems.reference.glm.existence import separation
+from kappa2_problems.reference.glm.firth import FirthLikelihood, Penalised
 from kappa2_problems.reference.glm.likelihood import BallLikelihood
 
 INF = float("inf")
@@ -279,13 +281,56 @@ def test_small_integer_problems_agree_with_highs(n, p, family, seed):
     ref = kappa2.reference(X, y, family=family)
     assert ref.boundary_rows == highs_boundary_rows(ref.data)
     assert ref.rank == np.linalg.matrix_rank(X)
-    # The range of each coefficient over the directions that move every boundary row by 1 or more.
-    out, inner = ref.boundary_rows, ref.inner_rows
+    confirm_limits(ref)
+
+
+def confirm_limits(ref):
+    """By the range of each coefficient over the directions that move every boundary row by 1 or more."""
+    X, y, out, inner = ref.data.X, ref.data.y, ref.boundary_rows, ref.inner_rows
     limits = {"A_ub": -X[out] * ref.data.sides[out, None], "b_ub": -np.ones(len(out)), "bounds": (-1e4, 1e4)}
-    for j, unit in enumerate(np.eye(p)):
+    for j, unit in enumerate(np.eye(X.shape[1])):
         low, high = (s * optimize.linprog(s * unit, A_eq=X[inner], b_eq=0 * y[inner], **limits).fun for s in (1, -1))
         expected = INF if low > 1e-6 else -INF if high < -1e-6 else 0.0 if high - low < 1e-6 else np.nan
         assert str(ref.limits[j]) == str(expected)
+
+
+@pytest.mark.parametrize("guess", ["floats", "random", "none"])
+@pytest.mark.parametrize(("n", "ties"), [(9, 0), (25, 0), (120, 0), (60, 2)])
+def test_a_guess_in_floats_changes_no_answer(monkeypatch, guess, n, ties):
+    random = np.random.default_rng(n)
+    X = random.integers(-3, 4, (n, 12)).astype(float)
+    beta = np.append(random.integers(-9, 10, 11), 1)
+    X[:ties, -1] -= X[:ties] @ beta  # on the plane, where each gets a twin with the other outcome
+    X, y = np.vstack([X, X[:ties]]), np.append(X @ beta > 0, np.ones(ties))
+    if guess != "floats":
+        monkeypatch.setattr(cone, "rough_weights", lambda A, b: random.integers(0, 2, A.shape[1]) * (guess == "random"))
+    ref = kappa2.reference(X, y, family="binomial")
+    assert ref.boundary_rows == highs_boundary_rows(ref.data) != []
+    confirm_limits(ref)
+    if n > 12 and guess == "floats":
+        coef = kappa2.get_solver("irls-limit")(X, y).coef
+        np.testing.assert_array_equal(coef, ref.limits)
+
+
+def test_a_direction_that_holds_only_in_floats_is_not_given():
+    rows = np.eye(8, dtype=object) << 200
+    assert (rows @ cone.Cone(rows).strict_direction() > 0).all()
+    misled = cone.Cone(-rows)
+    misled._floats = np.eye(8)
+    assert misled.strict_direction() is None
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_factor_with_many_levels_some_without_events(family):
+    level, turn = np.divmod(np.arange(160), 10)
+    X = np.column_stack([np.sin(np.arange(160)), level[:, None] == np.arange(16)])
+    X[-1] = 0  # a block with no columns
+    y = (turn <= level % 4) * (level % 5 != 2) * 1.0
+    ref = kappa2.reference(X, y, family=family)
+    assert len(BallLikelihood(ref.data).design.blocks) > 16
+    assert ref.boundary_rows == np.flatnonzero(level % 5 == 2).tolist()
+    assert ref.limits == [0, *(-INF if each % 5 == 2 else 0 for each in range(16))]
+    confirm(ref, digits=40)
 
 
 def test_the_checker_refuses_a_false_certificate():
@@ -315,6 +360,19 @@ def test_a_failed_proof_gives_no_guess(monkeypatch):
     monkeypatch.setattr(newton, "PRECISIONS", (64,))
     with pytest.raises(NoReferenceError, match="could not be proven"):
         solved("glm-regular", (20, 3))
+
+
+@pytest.mark.parametrize("model", ["binomial-logit", "poisson-log"])
+def test_the_curvature_that_proves_firths_estimate_is_the_derivative_of_its_gradient(model):
+    ref = glm_reference(data_of(make_case("glm-zero-level", (24, 4), model=model).build()), firth=True)
+    confirm(ref)
+    beta, h = floats(ref.coef), 2.0**-100
+    with ctx.workprec(256):
+        objective, at = FirthLikelihood(ref.data), balls(beta)
+        differences = [(objective.gradient(at) - objective.gradient(at + h * unit)) / h for unit in np.eye(4)]
+        curvature = vector(objective.curvature(at))
+        assert max(abs(curvature - np.ravel(differences))) < 1e-25
+    assert Penalised(ref.data).curvature(beta).ravel() == pytest.approx(floats(curvature))
 
 
 def test_firth():
