@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 from math import inf
 from statistics import fmean
+from sys import intern
 from typing import Any, NamedTuple, TypeVar
 
 from kappa2.gate.baseline import Baseline, Cell, Known, Yardstick
@@ -198,7 +199,9 @@ def measure(run: Run, solver: str | None = None) -> Measurement:
         *(f"{package} {environment['versions'][package]}" for package in ("kappa2", "numpy", "scipy")),
         *sorted({f"{blas['library']} {blas['kernel'] or ''}".strip() for blas in environment["blas"]}),
     ]
-    rows = [Row(*row) for row in run.query(f"SELECT {', '.join(Row._fields)} FROM records WHERE solver = ?", name)]
+    stored = run.query(f"SELECT {', '.join(Row._fields)} FROM records WHERE solver = ?", name)
+    # The records of a problem repeat its texts, whose copies would take over half of the memory.
+    rows = [Row._make([intern(value) if type(value) is str else value for value in row]) for row in stored]
     # Workers finish in any order. Numbers sort by value, so that κ = 1e10 follows κ = 1e8.
     order = {case: re.sub(r"\d+", lambda n: n[0].zfill(12), case) for case in {row.case_id for row in rows}}
     rows.sort(key=lambda row: (row.family, order[row.case_id], row.quantity))
