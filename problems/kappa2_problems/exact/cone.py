@@ -119,7 +119,7 @@ def rough_weights(A: Array, b: Array) -> Array:
     from scipy.optimize import nnls  # slow to import
 
     with suppress(RuntimeError, ValueError), warnings.catch_warnings(action="ignore"):
-        return np.asarray_chkfinite(nnls(A, b, maxiter=20 * len(b))[0])
+        return np.asarray(np.asarray_chkfinite(nnls(A, b, maxiter=20 * len(b))[0]))
     return np.zeros(A.shape[1])
 
 
