@@ -30,7 +30,10 @@ def regression(X: Any, y: Any, weights: Any = None) -> tuple[Array, Array, Array
 
 
 def per_row(name: str, values: Any, rows: int) -> Array:
-    array = numbers(name, values)
+    return one_a_row(name, numbers(name, values), rows)
+
+
+def one_a_row(name: str, array: Array, rows: int) -> Array:
     if array.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"{name} must have one value for each of the {rows} rows of X, but its shape is {array.shape}."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kappa2_problems.errors import InputError
+from kappa2_problems.exact.data import one_a_row
 from kappa2_problems.model import Array
 from kappa2_problems.tables.design import Change, Design, Numbers, check_size, complete_rows, require_same_index
 
@@ -20,7 +21,9 @@ def from_arrays(X: Any, y: Any, weights: Any = None, offset: Any = None) -> Desi
     if X.ndim != 2 or not X.shape[1]:
         raise InputError(f"X must have two dimensions, rows by columns, but its shape is {X.shape}.")
     check_size(*X.shape)
-    vectors = {name: _vector(name, values, len(X)) for name, values in given.items() if values is not None}
+    vectors = {
+        name: one_a_row(name, _floats(name, values), len(X)) for name, values in given.items() if values is not None
+    }
     missing = {"X": np.isnan(X).any(axis=1)} | {name: np.isnan(values) for name, values in vectors.items()}
     kept, notes = complete_rows(missing, len(X))
     numbers = Numbers(X[kept], **{name: values[kept] for name, values in vectors.items()})
@@ -38,15 +41,6 @@ def from_arrays(X: Any, y: Any, weights: Any = None, offset: Any = None) -> Desi
     return Design(
         numbers, "y", columns, terms, kept, notes, lambda row: f"row {np.flatnonzero(kept)[row]}", variables, changed
     )
-
-
-def _vector(name: str, values: Any, rows: int) -> Array:
-    array = _floats(name, values)
-    if array.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"{name} must have one value for each of the {rows} rows of X, but its shape is {array.shape}."
-        )
-    return array.reshape(rows)
 
 
 def _floats(name: str, values: Any) -> Array:

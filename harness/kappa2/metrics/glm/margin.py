@@ -8,7 +8,7 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from kappa2.metrics import allowance, roundoff
 from kappa2.metrics.glm.answer import Answer, floats
@@ -82,7 +82,9 @@ def _nearest(A: Array) -> tuple[float, Array]:
     The distance is the least that the best direction moves a row.
     """
     system, right = np.vstack([A.T, np.ones(len(A))]), np.eye(A.shape[1] + 1)[-1]
-    shares = optimize.nnls(system, right, maxiter=100 * len(A))[0]
+    from scipy.optimize import nnls  # slow to import, and only GLMs need it
+
+    shares = nnls(system, right, maxiter=100 * len(A))[0]
     return float(np.linalg.norm(shares @ A) / shares.sum()), shares / shares.sum()
 
 

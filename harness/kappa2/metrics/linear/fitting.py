@@ -107,4 +107,5 @@ def backward(attempt: Attempt) -> Score:
     allowed = cut + promise.epsilon * attempt.promised.backward
     if not allowed < 1:
         return Score("backward", error, promise.unit, np.inf, attempt.excuse)
-    return Score("backward", error, promise.unit, allowed, "more than its cutoff explains" * (error > allowed))
+    reason = "stopped early" if promise.iterative else "more than its cutoff explains"
+    return Score("backward", error, promise.unit, allowed, reason * (error > allowed))
