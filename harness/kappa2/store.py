@@ -89,7 +89,7 @@ class Run:
         for solve in result.solves:
             row = (case, solve.solver, solve.seconds, solve.signal, solve.covered, solve.outcome, solve.peak_bytes)
             key = self.query("INSERT INTO solves VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row).lastrowid
-            scores = [(key, *r[:-1], None if r.detail is None else _json(r.detail)) for r in solve.records]
+            scores = [(key, *r) if r.detail is None else (key, *r[:-1], _json(r.detail)) for r in solve.records]
             self._db.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?)", scores)
 
 

@@ -4,6 +4,7 @@ A task is a batch of cases. Before each solve the worker writes down, in memory 
 the parent, which one it is. So the parent can time a single solve, and name the one that crashed.
 """
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -82,6 +83,7 @@ def perform(task: Task, slot: int) -> list[CaseResult]:
             solver.load()
         _worker.solvers = solvers
         threadpool_limits(1)
+        gc.freeze()  # or every full collection would go through all that is imported
     _worker.board[slot + PROCESS] = os.getpid()
 
     def watched(at: int, solver: Solver, run: Callable[[], Outcome]) -> Outcome:

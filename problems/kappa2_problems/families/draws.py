@@ -53,13 +53,17 @@ def power_of_ten(exponent: float) -> float:
 
 def total(values: Array) -> Array:
     """The sum along the first axis, in a fixed tree."""
-    values = values.copy()
+    return _folded(values.copy())
+
+
+def _folded(values: Array) -> Array:
     count = len(values)
     while count > 1:
         half = count // 2
         count -= half
-        values[:half] += values[count : count + half]
-    return np.array(values[0])  # a view would keep all the partial sums alive
+        top = values[:half]
+        top += values[count : count + half]
+    return np.asarray(values[0])
 
 
 def length(v: Array) -> float:
@@ -81,7 +85,7 @@ def rotate(draws: Draws, A: Array, k: int) -> Array:
     V /= np.sqrt(np.abs(V[steps, steps]))
     for j in reversed(range(k)):
         v = V[j:, j, None]
-        A[j:] -= v * total(v * A[j:])
+        A[j:] -= v * _folded(v * A[j:])
     return A
 
 

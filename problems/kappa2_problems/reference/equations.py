@@ -155,7 +155,8 @@ class NormalEquations:
             return lift * self._left(matrix) * lift.transpose()
         inverse = self._basic_inverse(matrix)
         if scales is not None:
-            inverse = rescaled(inverse, *[1 / scales[self.basis]] * 2)
+            norms = 1 / scales[self.basis]
+            inverse = rescaled(inverse, norms, norms)
         if self.rank == self.columns:
             return inverse
         return self._shortest(matrix, self._shortest(matrix, inverse, scales).transpose(), scales)

@@ -6,6 +6,7 @@ just above their norm, which is exact. With the norms divided out as well, X bec
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from math import sqrt
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ HEADROOM = 3  # bits below overflow: a reflection doubles a column, and sums of 
 
 def norm(v: Array) -> float:
     """The 2-norm, safe from overflow in the squares; inf if v is not finite."""
-    value = float(np.sqrt(v @ v))
+    value = sqrt(v @ v)
     if 1e-140 < value < 1e140:
         return value
     largest = float(np.abs(v).max(initial=0))
@@ -81,9 +82,9 @@ class Answer:
         known: T = self._known[function, arguments]
         return known
 
-    def holds(self, powers: Any) -> bool:
+    def holds(self, powers: Array) -> bool:
         """Whether the dtype can compute with numbers of the sizes 2**powers."""
-        return bool(self._range[0] < np.min(powers) and np.max(powers) <= self._range[1])
+        return bool(self._range[0] < powers.min() and powers.max() <= self._range[1])
 
     @cached_property
     def column_powers(self) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,22 +126,21 @@ class Expected:
 
     def _target(self, name: str) -> Target | None:
         values = self[name]
+        if not values.ndim:
+            size = max(abs(values), self._floor(name))
+            return Target(None, values, size) if isfinite(values) and size > 0 else None
         defined = np.isfinite(values)
-        sizes: Any
         if name in OF_ROWS:
             defined &= self.answer.row_factors > 0
             sizes = np.full(len(values), np.abs(values[defined]).max(initial=0))
         elif name == "cov":
-            sizes = np.outer(self["se"], self["se"])
+            sizes = self["se"] * self["se"][:, None]
         else:
             sizes = np.fmax(np.abs(values), self._floor(name))
         defined &= sizes > 0
-        if not defined.any():
-            return None
-        if not values.ndim:
-            return Target(None, values, sizes)
-        entries = ... if defined.all() else defined
-        return Target(entries, values[entries], sizes[entries])
+        if defined.all():
+            return Target(..., values, sizes)
+        return Target(defined, values[defined], sizes[defined]) if defined.any() else None
 
     def _floor(self, name: str) -> Any:
         """Below this, digits are of no use to anyone: a t or a sequential F under 1, a p-value near underflow."""
