@@ -1,10 +1,11 @@
 """From a solver's outcome to verdicts. One set of rules serves every model and quantity."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
-from dataclasses import dataclass, field
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from math import inf, isnan, log10
 
 import numpy as np
@@ -34,19 +35,20 @@ def judge(truth: Truth, solver: Solver, outcome: Outcome) -> Solve:
 
 def judge_together(solver: Solver, attempts: Iterable[tuple[Truth, Outcome]]) -> list[Solve]:
     """Each fit is copied as it comes. Then they take turns, a quantity at a time, which is quicker."""
-    copied = [
-        (truth, outcome, checked(outcome.result, truth.sizes) if isinstance(outcome.result, Fit) else outcome.result)
-        for truth, outcome in attempts
-    ]
+    copied = list(starmap(_copied, attempts))  # a loop's variable would keep a solver's memory through its next call
+    fits = (truth.scores(solver, each.result) if isinstance(each.result, Fit) else () for truth, each in copied)
     with np.errstate(all="ignore"):
-        turns = list(
-            zip_longest(*(truth.scores(solver, fit) if isinstance(fit, Fit) else () for truth, _, fit in copied))
-        )
+        turns = list(zip_longest(*fits))
         return [_solve(solver, *each, filter(None, (turn[at] for turn in turns))) for at, each in enumerate(copied)]
 
 
-def _solve(solver: Solver, truth: Truth, outcome: Outcome, result: Fit | Failure, scores: Iterable[Score]) -> Solve:
-    if isinstance(result, Failure):
+def _copied(truth: Truth, outcome: Outcome) -> tuple[Truth, Outcome]:
+    result = outcome.result
+    return truth, replace(outcome, result=checked(result, truth.sizes)) if isinstance(result, Fit) else outcome
+
+
+def _solve(solver: Solver, truth: Truth, outcome: Outcome, scores: Iterable[Score]) -> Solve:
+    if isinstance(result := outcome.result, Failure):
         covered = result.verdict != "unsupported" and truth.covers(solver)
         failure = Record("coef", None, truth.bound, None, *result)
         return Solve(solver.name, outcome.seconds, outcome.warning, covered, (failure,))
@@ -65,8 +67,13 @@ def checked(fit: Fit, sizes: dict[str, tuple[int, ...]]) -> Fit | Failure:
         if name not in shapes or (value is None and name != "coef"):  # a field of another model, or one left out
             continue
         shape = shapes[name]
-        if shape is None or (getattr(value, "shape", None) == shape and type(value) in READY and value.dtype == float):
-            arrays[name] = copy(value) if isinstance(value, np.ndarray | list) else value
+        if shape is None:
+            arrays[name] = value
+            with suppress(Exception):  # what cannot be copied is judged as it is
+                arrays[name] = deepcopy(value)
+            continue
+        if getattr(value, "shape", None) == shape and type(value) in READY and value.dtype == float:
+            arrays[name] = value.copy() if shape else value[()]
             continue
         try:
             if value is None or isinstance(value, str) or np.iscomplexobj(value):

@@ -116,7 +116,7 @@ def _carry(levels: Array, bits: int) -> None:
 
 def _total(levels: Array, bits: int, power: int, radius: float) -> Triples:
     _carry(levels, bits)
-    levels[: len(levels) // 2 * 2 : 2] += levels[1::2]  # two neighbouring levels fit in one float
+    levels[: len(levels) // 2 * 2 : 2] += levels[1::2]  # exact, but for a sixteenth of β**-depth in the last
     high, *rest = levels[::2][::-1]
     middle = low = np.zeros_like(high)
     for term in rest:  # zero, or about twice all those after it, so that nothing cancels

@@ -13,7 +13,7 @@ FIRST_PRIME = 10**18 + 9  # any prime of one machine word serves
 
 
 class Span(NamedTuple):
-    basis: list[int]  # a largest set of independent columns
+    basis: list[int]  # the columns that do not depend on those before them
     combinations: Any = None  # in rationals, the other columns on the basis, if the proof needed them
 
 
@@ -34,21 +34,26 @@ def span(G: Any, at_most: int) -> Span:
     p = G.nrows()
     if nmod_mat(G, FIRST_PRIME).rank() == p:
         return Span(list(range(p)))
+    if G.is_zero():
+        return Span([])
     entries = np.fromiter(G.entries(), dtype=object).reshape(p, p)
     for prime in _primes():
         echelon, rank = nmod_mat(G, prime).rref()
         basis = [next(j for j in range(i, p) if int(echelon[i, j])) for i in range(rank)]
-        if rank == at_most or G.is_zero():
+        # At the largest rank that there can be, whatever follows the basis depends on it.
+        rest = [j for j in range(basis[-1] if rank == at_most else p) if j not in basis]
+        if not rest:
             return Span(basis)
-        if basis and (combinations := _combinations(entries, basis)) is not None:
-            return Span(basis, combinations)
+        if basis and (combinations := _combinations(entries, basis, rest)) is not None:
+            return Span(basis, combinations if rank + len(rest) == p else None)
     raise AssertionError("only finitely many primes divide a minor")
 
 
-def _combinations(G: Array, basis: list[int]) -> Any:
-    """None unless each other column has a zero residual on the basis."""
-    rest = sorted(set(range(len(G))) - set(basis))
+def _combinations(G: Array, basis: list[int], rest: list[int]) -> Any:
+    """None unless each of the other columns is a combination of those of the basis that stand before it."""
     cross = fmpq_mat(to_flint(G[np.ix_(basis, rest)]))
     combinations = fmpq_mat(to_flint(G[np.ix_(basis, basis)])).solve(cross, algorithm="dixon")
     explained = cross.transpose() * combinations
-    return combinations if all(explained[i, i] == G[j, j] for i, j in enumerate(rest)) else None
+    spanned = all(explained[i, i] == G[j, j] for i, j in enumerate(rest))
+    later = (combinations[k, i] for i, j in enumerate(rest) for k, column in enumerate(basis) if column > j)
+    return combinations if spanned and not any(later) else None

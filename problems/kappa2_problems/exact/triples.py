@@ -164,7 +164,7 @@ def _triples(value: Any) -> Triples:
 
 
 def _parts(ball: Ball) -> tuple[Any, ...]:
-    """The fields of `Triples` for one number."""
+    """The fields of `Triples` for one number. A ball around zero must be exactly zero."""
     if ball.is_zero() or not ball.is_finite():
         return (0.0 if ball.is_zero() else np.nan), 0.0, 0.0, ZERO_POWER, 0.0
     mantissa, exponent = map(int, ball.mid().man_exp())

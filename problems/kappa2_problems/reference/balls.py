@@ -35,10 +35,10 @@ class Numbers(Sequence[Mpf]):
         return len(self._values)
 
     def __getitem__(self, index: Any) -> Any:
-        values = self._values
-        if isinstance(values, Triples):
-            return next(values[[index]].mpfs()) if isinstance(index, int | np.integer) else Numbers(values[index])
-        return Numbers(found) if isinstance(found := values[index], np.ndarray) else exported(found)
+        found = self._values[index]
+        if isinstance(found, Triples):
+            return Numbers(found) if found.high.ndim else next(found[None].mpfs())
+        return Numbers(found) if isinstance(found, np.ndarray) else exported(found)
 
     def __iter__(self) -> Iterator[Mpf]:
         values = self._values

@@ -60,7 +60,12 @@ class NormalEquations:
             return matrix(self.columns, 1)
         if self._solves_basis:
             return self._once("solution", matrix, lambda: self._shortest(matrix, self._basic_solution(matrix)))
-        return self._once("solution", matrix, lambda: self._lifted(matrix, self._right(matrix)))
+
+        def shortest() -> Any:
+            C = self._basic_rows(matrix)
+            return C.transpose() * solve(C * C.transpose(), self._right(matrix))
+
+        return self._once("solution", matrix, shortest)
 
     def inverse(self, matrix: Any, scales: Any = None) -> Any:
         """(XᵀWX)⁺, or (S XᵀWX S)⁺ for the diagonal S of an array of balls."""
@@ -143,16 +148,16 @@ class NormalEquations:
         rows = (basic - K * others).tolist() + others.tolist()
         return matrix([rows[k] for k in np.argsort([*self.basis, *rest])])
 
-    def _lifted(self, matrix: Any, right: Any, scales: Any = None) -> Any:
-        """C⁺ × right. The normal equations of the basis, Cβ = c, imply the rest."""
+    def _basic_rows(self, matrix: Any, scales: Any = None) -> Any:
+        """C, in the normal equations Cβ = c of the basis. They imply the rest, so the shortest solution is C⁺c."""
         C = self.block(matrix, self.basis, range(self.columns))
-        C = C if scales is None else rescaled(C, np.ones(self.rank), scales)
-        return C.transpose() * solve(C * C.transpose(), right)
+        return C if scales is None else rescaled(C, np.ones(self.rank), scales)
 
     def _pseudo_inverse(self, matrix: Any, scales: Any) -> Any:
         if not self._solves_basis:  # XᵀWX = Cᵀ G⁻¹ C
-            lift = self._lifted(matrix, self._left(matrix) ** 0, scales)
-            return lift * self._left(matrix) * lift.transpose()
+            C = self._basic_rows(matrix, scales)
+            lift = solve(C * C.transpose(), C)
+            return lift.transpose() * self._left(matrix) * lift
         inverse = self._basic_inverse(matrix)
         if scales is not None:
             norms = 1 / scales[self.basis]

@@ -119,7 +119,7 @@ class Rows:
             return self._forms(vector, False, (fit.rss_ball / self._weight).sqrt())
 
         known = self.counted & fit.rss_ball.is_zero()
-        return self._proven(lambda rows: rows.residuals, quickly, (known, 0))
+        return self._proven(lambda rows: rows.residuals, quickly if self._floats else None, (known, 0))
 
     @cached_property
     def leverage(self) -> Triples:
@@ -133,7 +133,7 @@ class Rows:
             return forms and _weighted(self, forms)
 
         known = (self.counted & (not self.df), 1), (~self.counted | (not fit.rank), 0)
-        return self._proven(lambda rows: rows.leverage, quickly, *known)
+        return self._proven(lambda rows: rows.leverage, quickly if self._floats else None, *known)
 
     @cached_property
     def fitted(self) -> Triples:
@@ -173,8 +173,6 @@ class Rows:
 
     def _forms(self, balls: Callable[[], Any], quadratic: bool, usual: Ball) -> Triples | None:
         """At a precision that proves results of the usual size, though their terms cancel; None if too much."""
-        if not self._floats:
-            return None
         bits, (columns, powers) = FIRST_PRECISION, (part[: -1 if quadratic else None] for part in self._columns)
         while True:
             with precision(bits), suppress(ZeroDivisionError):
@@ -188,14 +186,14 @@ class Rows:
             bits *= 2
 
     def _proven(
-        self, formula: Callable[[Any], Any], quickly: Callable[[], Triples | None], *known: tuple[Array, float]
+        self, formula: Callable[[Any], Any], quickly: Callable[[], Triples | None] | None, *known: tuple[Array, float]
     ) -> Triples:
         """`known` marks rows where theory gives the value, which spares them the slow way to an exact zero."""
         left = np.ones(len(self.counted), dtype=bool)
         for rows, _ in known:
             left &= ~rows
         with precision(FIRST_PRECISION):
-            values = quickly() if left.any() else None
+            values = quickly() if quickly and left.any() else None
         if values is None:
             values = Triples.of(np.zeros(len(left)))
         else:

@@ -109,6 +109,8 @@ class Statistics:
 
     @statistic
     def se(self) -> Array:
+        if self.df_resid <= 0:  # spares the inverse
+            return np.full(self.fit.columns, UNDEFINED)
         return np.asarray(np.sqrt(self.fit.inverse_diagonal * (self.mse * self._factor)))
 
     @statistic

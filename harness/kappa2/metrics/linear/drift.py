@@ -181,6 +181,7 @@ def _nested_fits(answer: Answer) -> tuple[Array, Array]:
     """z, as rows, and ‖r‖ for the fits on the first 0 to p columns. A bound needs no more than floats give."""
     R = np.asarray(np.linalg.qr(np.column_stack([answer.A, answer.y * answer.row_factors]), mode="r"))
     effects = R[: answer.p, -1]
-    steps = dtrtri(R[: answer.p, : answer.p])[0] * effects
+    inverse, singular = dtrtri(R[: answer.p, : answer.p])
+    steps = inverse * (np.inf if singular else effects)
     left = np.append(np.cumsum(effects[::-1] ** 2)[::-1], 0) + answer.rss
     return np.vstack([np.zeros(answer.p), np.cumsum(steps.T, axis=0)]), np.sqrt(left)

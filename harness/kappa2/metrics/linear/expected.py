@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import erfc
 
 from kappa2.fields.conventions import COV_FACTOR, COV_FACTORS, OBSERVATIONS, P_VALUES, TOTAL
-from kappa2.metrics.linear.answer import Answer
+from kappa2.metrics.linear.answer import ROW_BITS, Answer
 from kappa2_problems.model import Array
 from kappa2_problems.reference.influence import Influence
 from kappa2_problems.reference.statistics import Statistics
@@ -59,18 +59,23 @@ class _RoundedRows:
 
     def __init__(self, answer: Answer, df: float) -> None:
         self._rows, self._df, self.leverage = answer.rows, df, answer.rows.leverage.floats()
-        self.slack = 1 - self.leverage if self.leverage.max() < 0.5 else self._rows.slack.floats()
+        self.slack = 1 - self.leverage if self.leverage.max() < 0.5 else _unless_zero(self._rows.slack.floats())
         self._shares = answer.residuals[0] * answer.row_factors / answer.residual_norm
         self.squares = self._shares * self._shares / self.slack * df
 
     @cached_property
     def kept(self) -> Array:
         if (2 * self.squares > self._df).any():
-            return np.asarray(self._rows.kept.floats() * self._df / self._rows.df)
+            return np.asarray(_unless_zero(self._rows.kept.floats()) * self._df / self._rows.df)
         return np.asarray(self._df - self.squares)
 
     def signed_root(self, squares: Array) -> Array:
         return np.asarray(np.copysign(np.sqrt(squares), self._shares))
+
+
+def _unless_zero(values: Array) -> Array:
+    """A row is undefined where these are zero, which unproven values show only as noise."""
+    return np.where(values > 2.0 ** (20 - ROW_BITS), values, np.nan)
 
 
 class Expected:
