@@ -93,13 +93,19 @@ def against_dgels(solver, X, y):
 
 
 def columns():
-    print("| Shape | Reference | Bits that arb_mat needs | arb_mat ÷ reference |\n|---|--:|--:|--:|")
-    for n, p in [(100, 50), (1_000, 50), (150, 70), (200, 100), (400, 200), (2_000, 200), (1_000, 500)]:
-        X, y = problem(n, p, 12)
-        balls = (arb_normal_equations(X, y, bits).entries() for bits in count(128, 64))
-        bits = 128 + 64 * next(k for k, found in enumerate(balls) if min(b.rel_accuracy_bits() for b in found) >= 112)
-        ours, theirs = side_by_side(partial(coefficients, X, y), partial(arb_normal_equations, X, y, bits))
-        print(f"| {n:,}×{p} | {ours * 1e3:,.1f} ms | {bits} | {theirs / ours:.1f} |")
+    print("| Shape | Reference at κ = 1e12 | arb_mat ÷ reference at κ = 1e2 | 1e8 | 1e12 |\n|---|--:|--:|--:|--:|")
+    for n, p in [(100, 50), (1_000, 50), (100, 75), (150, 70), (200, 200), (2_000, 200), (1_000, 500)]:
+        times = [against_arb(*problem(n, p, log10_kappa)) for log10_kappa in (2, 8, 12)]
+        ratios = " | ".join(f"{theirs / ours:.1f}" for ours, theirs in times)
+        print(f"| {n:,}×{p} | {times[-1][0] * 1e3:,.1f} ms | {ratios} |")
+
+
+def against_arb(X, y):
+    def proves(bits):
+        return min(ball.rel_accuracy_bits() for ball in arb_normal_equations(X, y, bits).entries()) >= 112
+
+    bits = next(filter(proves, count(128, 32)))
+    return side_by_side(partial(coefficients, X, y), partial(arb_normal_equations, X, y, bits))
 
 
 def coefficients(*data):

@@ -35,6 +35,11 @@ def test_gram_is_exact_across_chunks_and_blocks(spread, weighted, monkeypatch):
     assert_exact(Z[:, :3], np.abs(Z[:, 3]) if weighted else None)
 
 
+def test_gram_of_many_columns_is_exact():
+    rng = np.random.default_rng(0)
+    assert_exact(np.ldexp(rng.normal(size=(4, 40)), rng.integers(-90, 90, 40)), rng.uniform(0, 9, 4))
+
+
 @pytest.mark.parametrize("value", [1 - 2.0**-53, 1 - 2.0**-22 - 2.0**-43 - 2.0**-53])
 def test_sums_of_the_largest_slices_do_not_round_or_overflow(value):
     n = 2 * gram_module.BLOCK + 3

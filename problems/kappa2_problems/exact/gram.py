@@ -13,7 +13,7 @@ from operator import add
 import numpy as np
 
 from kappa2_problems.exact.doubled import cut, exponents, two_product
-from kappa2_problems.exact.integers import Exact, from_flint, side_by_side, to_flint
+from kappa2_problems.exact.integers import Exact, from_flint, side_by_side, symmetric, to_flint
 from kappa2_problems.model import Array
 
 CHUNK = 1024  # rows in one BLAS product: its slices stay in cache
@@ -72,10 +72,13 @@ def _by_slices(X: Array, y: Array, weights: Array | None) -> Exact:
             if wide.any():
                 left[:, :, wide], too_wide[rows] = 0, wide
             depth = max(depth, level + _accumulate(levels[level:], left, right))
-    ints = reduce(lambda total, level: (total << bits) + level, levels[:depth].astype(object))
+
+    def joined(levels: Array, shifts: Array) -> Array:
+        return reduce(lambda total, level: (total << bits) + level, levels.astype(object)) << shifts.astype(object)
+
     shifts = powers - powers.min()
     unit = Fraction(2) ** (2 * int(powers.min()) + weight_power - bits * (depth + 1))
-    total = Exact(ints << (shifts[:, None] + shifts).astype(object), unit)
+    total = Exact(symmetric(joined, levels[:depth], shifts[:, None] + shifts), unit)
     if too_wide.any():
         total += _by_integers(X[too_wide], y[too_wide], _rows(weights, too_wide))
     return total

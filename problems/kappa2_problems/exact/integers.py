@@ -1,5 +1,6 @@
 """Matrices of rationals, held as big integers times one common unit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -7,9 +8,11 @@ from math import gcd, lcm
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpz_mat
+from flint import fmpq, fmpz, fmpz_mat
 
 from kappa2_problems.model import Array
+
+LEAST_HALVED = 32  # columns; with fewer, halving saves a fifth of a millisecond at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +63,22 @@ def side_by_side(*arrays: Exact) -> Exact:
     return Exact(np.column_stack([array.in_unit(unit) for array in arrays]), unit)
 
 
+def symmetric(convert: Callable[..., Array], *arrays: Array) -> Array:
+    """A symmetric matrix, as an entrywise function of the arrays' last two axes. A large one is worked out by half."""
+    size = arrays[0].shape[-1]
+    if size < LEAST_HALVED:
+        return convert(*arrays)
+    matrix, (rows, columns) = np.empty((size, size), dtype=object), np.triu_indices(size)
+    matrix[rows, columns] = matrix[columns, rows] = convert(*(array[..., rows, columns] for array in arrays))
+    return matrix
+
+
 def to_flint(ints: Array) -> Any:
     return fmpz_mat(*ints.shape, ints.ravel().tolist())
+
+
+def symmetric_to_flint(ints: Array) -> Any:
+    return to_flint(ints if len(ints) < LEAST_HALVED else symmetric(np.frompyfunc(fmpz, 1, 1), ints))
 
 
 def from_flint(matrix: Any) -> Array:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from kappa2_problems.exact.integers import Exact, to_flint
+from kappa2_problems.exact.integers import Exact, symmetric_to_flint, to_flint
 from kappa2_problems.exact.proof import FIRST_PRECISION, PROVEN_BITS, Ball, precision, prove, rescaled, solve
 from kappa2_problems.exact.rank import Span, span
 from kappa2_problems.exact.refinement import Preconditioner, refinements
@@ -99,7 +99,7 @@ class NormalEquations:
 
     @cached_property
     def _whole(self) -> Any:
-        return to_flint(self.gram.ints[:-1, :-1])
+        return symmetric_to_flint(self.gram.ints[:-1, :-1])
 
     @cached_property
     def _whole_preconditioner(self) -> Preconditioner | None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kappa2_problems.reference.linear import LinearReference
 
 SPARE_BITS = 12  # so that a value 2**-12 of the usual size is still proven at once
+OPEN = -1.0  # marks a row whose value theory does not give
 EXACT_CHUNK = 4096  # rows held as big integers at a time
 
 
@@ -118,8 +119,8 @@ class Rows:
 
             return self._forms(vector, False, (fit.rss_ball / self._weight).sqrt())
 
-        known = self.counted & fit.rss_ball.is_zero()
-        return self._proven(lambda rows: rows.residuals, quickly if self._floats else None, (known, 0))
+        known = self._if_counted(fit.rss_ball.is_zero(), 0)
+        return self._proven(lambda rows: rows.residuals, quickly if self._floats else None, known)
 
     @cached_property
     def leverage(self) -> Triples:
@@ -132,8 +133,9 @@ class Rows:
             forms = self._forms(inverse, True, fit.rank / self._weight)
             return forms and _weighted(self, forms)
 
-        known = (self.counted & (not self.df), 1), (~self.counted | (not fit.rank), 0)
-        return self._proven(lambda rows: rows.leverage, quickly if self._floats else None, *known)
+        usual = self.df and fit.rank and fit.rows == len(self.counted)
+        known = None if usual else np.where(self.counted & bool(fit.rank), OPEN if self.df else 1, 0)
+        return self._proven(lambda rows: rows.leverage, quickly if self._floats else None, known)
 
     @cached_property
     def fitted(self) -> Triples:
@@ -142,7 +144,7 @@ class Rows:
     @cached_property
     def slack(self) -> Triples:
         """1 − leverage."""
-        return self._proven(_slack, lambda: _slack(self), (self.counted & (not self.df), 0))
+        return self._proven(_slack, lambda: _slack(self), self._if_counted(not self.df, 0))
 
     @cached_property
     def squares(self) -> Triples:
@@ -154,7 +156,8 @@ class Rows:
     def kept(self) -> Triples:
         """The RSS of the fit without the row, over the mean square of the whole fit."""
         undefined = np.isnan(self.squares.high)
-        return self._proven(_kept, lambda: _kept(self), (undefined, np.nan), (~undefined & (self.df == 1), 0))
+        known = np.where(undefined, np.nan, 0 if self.df == 1 else OPEN) if self.df == 1 or undefined.any() else None
+        return self._proven(_kept, lambda: _kept(self), known)
 
     def signed_root(self, squares: Triples) -> Triples:
         return squares.sqrt(np.sign(self.residuals.high))
@@ -186,26 +189,28 @@ class Rows:
             bits *= 2
 
     def _proven(
-        self, formula: Callable[[Any], Any], quickly: Callable[[], Triples | None] | None, *known: tuple[Array, float]
+        self,
+        formula: Callable[[Any], Any],
+        quickly: Callable[[], Triples | None] | None,
+        known: Array | None = None,
     ) -> Triples:
-        """`known` marks rows where theory gives the value, which spares them the slow way to an exact zero."""
-        left = np.ones(len(self.counted), dtype=bool)
-        for rows, _ in known:
-            left &= ~rows
+        """`known` holds the values that theory gives, which spares them the slow way to an exact zero, or else OPEN."""
         with precision(FIRST_PRECISION):
-            values = quickly() if quickly and left.any() else None
+            values = quickly() if quickly and (known is None or OPEN in known) else None
         if values is None:
-            values = Triples.of(np.zeros(len(left)))
+            values, left = Triples.of(np.zeros(len(self.counted))), np.ones(len(self.counted), dtype=bool)
         else:
-            left &= ~(values.error <= 2.0**-PROVEN_BITS) & (not self._rough_bits)
-        for rows, value in known:
-            if rows.any():
-                values = values.replaced(rows, Triples.of(np.array([value])))
+            left = ~(values.error <= 2.0**-PROVEN_BITS) & (not self._rough_bits)
+        if known is not None:
+            values, left = values.replaced(known != OPEN, Triples.of(known[known != OPEN])), left & (known == OPEN)
         if not left.any():
             return values
         chunks = np.array_split(np.flatnonzero(left), -(-left.sum() // EXACT_CHUNK))
         balls = [ball for rows in chunks for ball in self._exactly(formula, rows)]
         return values.replaced(left, Triples.of_balls(balls))
+
+    def _if_counted(self, condition: bool, value: float) -> Array | None:
+        return np.where(self.counted, value, OPEN) if condition else None
 
     def _exactly(self, formula: Callable[[Any], Array], rows: Array) -> list[Any]:
         # Beside a proven value, stubborn balls around zero are taken to rationals early.
