@@ -74,7 +74,8 @@ def _by_slices(X: Array, y: Array, weights: Array | None) -> Exact:
             depth = max(depth, level + _accumulate(levels[level:], left, right))
 
     def joined(levels: Array, shifts: Array) -> Array:
-        return reduce(lambda total, level: (total << bits) + level, levels.astype(object)) << shifts.astype(object)
+        total = reduce(lambda total, level: (total << bits) + level, levels.astype(object))
+        return np.asarray(total << shifts.astype(object))
 
     shifts = powers - powers.min()
     unit = Fraction(2) ** (2 * int(powers.min()) + weight_power - bits * (depth + 1))
