@@ -187,6 +187,13 @@ def test_labels_that_are_one_number_stay_apart_with_a_warning(design):
     assert design(content, "y ~ C(+v)").numbers.X.tolist() == [[1, 0], [1, 0], [1, 1]]
 
 
+@pytest.mark.parametrize("spelling", ["North", "north.", "ｎｏｒｔｈ"])
+def test_levels_that_look_alike_are_named(design, spelling):
+    notes = design(f"g,y\nnorth,1\nsouth,2\n{spelling},4\n", "y ~ g").notes
+    assert any(note.startswith("Warning") and repr(spelling) in note and "'north'" in note for note in notes)
+    assert not any("Warning" in note for note in design("g,y\nnorth,1\nsouth,2\n", "y ~ g").notes)
+
+
 def test_long_identifiers_stay_apart(design):
     assert design(f"id,y\n{10**18},1\n{10**18 + 1},2\n", "y ~ C(id)").numbers.X.tolist() == [[1, 0], [1, 1]]
 

@@ -3,7 +3,7 @@
 They are evaluated here, not by formulaic, so that the size of the model is known before it is built.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from kappa2_problems.errors import InputError
 from kappa2_problems.exact.data import EXACT_INTEGERS
 from kappa2_problems.model import Array
 from kappa2_problems.tables.expressions import Expression
+from kappa2_problems.tables.table import fold
 from kappa2_problems.tables.terms import Model
 
 LEVELS_SHOWN = 6
@@ -59,12 +60,15 @@ def levels_of(value: Any) -> Any:
     return pd.Categorical(getattr(value, "__wrapped__", value)).categories
 
 
-def describe(text: str, value: Any) -> str:
-    levels = levels_of(value)
-    shown = ", ".join(repr(level)[:40] for level in levels[:LEVELS_SHOWN].tolist()) + ", …" * (
-        len(levels) > LEVELS_SHOWN
-    )
-    return f"{text} is a factor with {len(levels):,} level{'s' * (len(levels) > 1)}: {shown}."
+def describe(text: str, value: Any) -> Iterator[str]:
+    levels = levels_of(value).tolist()
+    shown = ", ".join(repr(level)[:40] for level in levels[:LEVELS_SHOWN]) + ", …" * (len(levels) > LEVELS_SHOWN)
+    yield f"{text} is a factor with {len(levels):,} level{'s' * (len(levels) > 1)}: {shown}."
+    seen: dict[str, str] = {}
+    for level in (level for level in levels if isinstance(level, str)):
+        if (first := seen.setdefault(fold(level).rstrip("."), level)) != level:
+            yield f"Warning: in {text}, {first[:40]!r} and {level[:40]!r} are two levels. Is one misspelt?"
+            return
 
 
 def check_finite(name: str, values: Array, place: Callable[[int], str]) -> None:

@@ -61,7 +61,7 @@ def from_formula(
         return model_matrix(model.terms, evaluate(model, series | moved, len(rows), place), len(rows))[0]
 
     used = dict.fromkeys(factor.expr for term in model.terms for factor in term.factors)
-    factors = [describe(text, values[text]) for text in used if is_factor(values.get(text))]
+    factors = [note for text in used if is_factor(values.get(text)) for note in describe(text, values[text])]
     read = [*table.notes, *(note for column in columns.values() for note in column.notes)]
     notes = [*read, *dropped, *_unlabelled_totals(table, columns), *factors, *idle_powers(formula), *notes]
     variables = {name: series[name].to_numpy() for name in _variables(model, used) if not is_factor(series[name])}
