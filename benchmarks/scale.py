@@ -26,7 +26,7 @@ def measure(replicates):
 
 
 if __name__ == "__main__":
-    least = int(sys.argv[1]) if sys.argv[1:] else 38
+    least = int(sys.argv[1]) if sys.argv[1:] else 8
     print("| Problems | Time | Peak memory of all processes | run.sqlite |\n|--:|--:|--:|--:|")
     for replicates in (least, 10 * least):
         seconds, peak, size = measure(replicates)

@@ -135,6 +135,20 @@ def test_a_solver_that_eats_memory_is_stopped_and_named():
     assert (len(results), failed) == (4, [(12, "glutton", "took more than 0.6 GB of memory")])
 
 
+def test_a_worker_does_not_keep_the_references_of_earlier_batches():
+    def counting(X, y):
+        import gc
+
+        gc.disable()  # as good as off, when the objects are few and large
+        alive = sum(type(each).__name__ == "LinearReference" for each in gc.get_objects())
+        assert alive == 1, f"{alive} references are alive"
+        return kappa2.get_solver("householder")(X, y)
+
+    cases = [make_case("graded", (50_000, 2), draw=draw) for draw in range(3)]
+    results = [result for batch in grade_all(cases, [counting], Settings(jobs=1)) for result in batch]
+    assert [result.solves[0].records[0].reason for result in results] == [""] * 3
+
+
 def test_a_solver_may_reuse_the_arrays_that_it_returns():
     coef, Q = np.empty(3), np.empty((12, 3))
 

@@ -85,6 +85,7 @@ def perform(task: Task, slot: int) -> list[CaseResult]:
         threadpool_limits(1)
         gc.freeze()  # or every full collection would go through all that is imported
     _worker.board[slot + PROCESS] = os.getpid()
+    gc.collect()  # the last batch's references hold cycles of few objects but large arrays, which would pile up
 
     def watched(at: int, solver: Solver, run: Callable[[], Outcome]) -> Outcome:
         if at == 0 and solver.name in task.failed:
