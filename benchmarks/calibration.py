@@ -16,7 +16,7 @@ QUANTILES = (0.5, 0.99, 0.9999, 1)
 FAULT = "verdict IN ('silent', 'crashed', 'timeout') OR (covered AND verdict IN ('flagged', 'refused'))"
 
 
-def main(folder, seed="7919"):
+def main(folder, seed="104729"):
     solvers = [f"--solver={name}" for name in SOUND]
     command = [sys.executable, "-m", "kappa2", "run", "--suite", "full", "--seed", seed, *solvers]
     subprocess.run([*command, "--out", folder, "--resume"], check=True, stdout=subprocess.DEVNULL)

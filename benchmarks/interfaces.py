@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import kappa2
 from glm import race
-from kappa2.runner.grade import grade
+from kappa2.runner.grade import grade_batch
 from kappa2_problems.families.cases import make_case
 
 ROUNDS = 2
@@ -126,7 +126,7 @@ def models():
         case, solver = make_case(family, shape, **parameters), kappa2.get_solver(name)
         problem = case.build()
         contenders = {
-            "graded": partial(grade, case, [solver], traced_entries=np.inf),
+            "graded": partial(grade_batch, [case], [solver], traced_entries=np.inf),
             "solved": partial(solver, problem.X, problem.y, **problem.needs),
         }
         graded, solved = race(contenders, ROUNDS)[0].values()
